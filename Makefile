@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+VENV := .venv/.ready
+TOOLS := .tools/.ready
+
+.PHONY: demo test test-slow lint clean
+
+test: $(VENV) $(TOOLS)
+	$(BIN)/pytest -n auto --dist loadfile
+
+test-slow: $(VENV) $(TOOLS)
+	$(BIN)/pytest -m slow
+
+lint: $(VENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# One script of benchmarks/ by name: `make bench-startup`.
+bench-%: $(VENV) $(TOOLS)
+	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.tools/bin" python benchmarks/$*.py
+
+clean:
+	rm -rf .venv .tools .cache out
+
+$(VENV): pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "pip>=25.1"
+	$(BIN)/pip install --quiet --editable . --group dev
+	touch $@
+
+$(TOOLS): scripts/install_tools.py | $(VENV)
+	$(BIN)/python scripts/install_tools.py $(CURDIR)/.tools
+	touch $@

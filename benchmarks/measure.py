@@ -1,0 +1,69 @@
+"""Timing commands side by side, so that a benchmark's figure is a ratio from one run."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+DOWNLOADS = ROOT / ".cache" / "downloads"
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    """The largest resident set of any one process in the command's tree."""
+
+
+def measure(command, *, env=None, cwd=None, statuses=(0,)):
+    """Run a command once. It must end with one of `statuses`."""
+    with tempfile.TemporaryFile() as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+            cwd=cwd,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in statuses:
+            errors.seek(0)
+            raise SystemExit(f"{command} ended with {process.returncode}\n{errors.read().decode()}")
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def side_by_side(contenders, rounds):
+    """Take turns at `contenders`, names of functions that give a Cost; return their medians."""
+    runs = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
+    return {
+        name: Cost(
+            statistics.median(run[name].seconds for run in runs),
+            statistics.median(run[name].cpu_seconds for run in runs),
+            max(run[name].peak_mb for run in runs),
+        )
+        for name in contenders
+    }
+
+
+def show(costs):
+    width = max(map(len, costs))
+    for name, cost in costs.items():
+        print(
+            f"{name:{width}}  {cost.seconds:8.3f} s  {cost.cpu_seconds:8.3f} s of CPU"
+            f"  {cost.peak_mb:6.0f} MB"
+        )
+
+
+def hold(what, figure, at_most):
+    """Print a figure beside its target, and return whether it meets it."""
+    met = figure <= at_most
+    print(f"{what}: {figure:.4g} (target: at most {at_most:g}) {'met' if met else 'MISSED'}")
+    return met

@@ -1,0 +1,1 @@
+"""Wheels, conda packages and environments: their members and what they claim."""

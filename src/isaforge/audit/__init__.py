@@ -1,0 +1,1 @@
+"""From the evidence in machine code to a verdict on an artifact."""

@@ -1,0 +1,63 @@
+"""What an audit finds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from isaforge.isa.features import level_covering
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why a binary is held to require a feature."""
+
+    feature: str
+    certainty: Literal["certain", "inferred"]
+    """Certain: unguarded on the load path, or declared in the ISA note."""
+    reason: str
+    file: str
+    function: str | None = None
+    address: int | None = None
+    instruction: str | None = None
+    call_path: tuple[str, ...] = ()
+    """From a constructor or module entry down to `function`, where there is such a path."""
+
+
+@dataclass(frozen=True)
+class CudaTargets:
+    """The compute capabilities, as 86 for 8.6, that a binary holds GPU code for."""
+
+    sass: tuple[int, ...] = ()
+    ptx: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class BinaryAudit:
+    """The verdict on one executable or library."""
+
+    path: str
+    format: str
+    architecture: str
+    requires: frozenset[str] = frozenset()
+    dispatched: frozenset[str] = frozenset()
+    evidence: tuple[Evidence, ...] = ()
+    cuda: CudaTargets | None = None
+    optional: bool = False
+    """The package chooses whether to load it, so its needs are not the package's."""
+    unanalysed: tuple[str, ...] = ()
+    """What part of its code could not be analysed, and why."""
+
+    @property
+    def level(self) -> int | None:
+        """The lowest level that covers `requires`; None for another architecture."""
+        return level_covering(self.requires) if self.architecture == "x86_64" else None
+
+
+@dataclass(frozen=True)
+class CodeAudit:
+    """The verdict on the binaries of one package, taken together."""
+
+    requires: frozenset[str] = frozenset()
+    dispatched: frozenset[str] = frozenset()
+    binaries: tuple[BinaryAudit, ...] = ()

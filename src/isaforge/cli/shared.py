@@ -1,0 +1,76 @@
+"""What the commands have in common: exit codes, lazy loading, options and argument types."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any
+
+import click
+
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import parse_level
+
+
+class Exit(IntEnum):
+    OK = 0
+    FINDING = 1
+    INCOMPLETE = 2
+    INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    """A group whose command `to-conda` is `command` in the module PREFIX + `to_conda`."""
+
+    def __init__(self, *args: Any, prefix: str, names: Sequence[str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._prefix = prefix
+        self._names = names
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._names)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._names:
+            return None
+        module = importlib.import_module(self._prefix + cmd_name.replace("-", "_"))
+        command: click.Command = module.command
+        return command
+
+
+def example(*lines: str) -> str:
+    """The epilog that ends a command's help with command lines to copy."""
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+class _CpuType(click.ParamType[Cpu]):
+    name = "cpu"
+
+    def convert(self, value: str | Cpu, param: object, ctx: object) -> Cpu:
+        from isaforge.isa.parse import parse_cpu
+
+        return value if isinstance(value, Cpu) else parse_cpu(value)
+
+
+class _LevelType(click.ParamType[int]):
+    name = "level"
+
+    def convert(self, value: str | int, param: object, ctx: object) -> int:
+        return parse_level(str(value))
+
+
+class _LevelsType(click.ParamType[tuple[int, ...]]):
+    name = "levels"
+
+    def convert(self, value: str | tuple[int, ...], param: object, ctx: object) -> tuple[int, ...]:
+        if isinstance(value, tuple):
+            return value
+        return tuple(sorted({parse_level(word) for word in value.split(",")}))
+
+
+CPU = _CpuType()
+LEVEL = _LevelType()
+LEVELS = _LevelsType()
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -1,0 +1,1 @@
+"""Recipes, feedstocks, gates, selectors, the solver and channels."""

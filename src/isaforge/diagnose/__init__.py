@@ -1,0 +1,1 @@
+"""Emulated CPUs, crash capture and the meaning of error texts."""

@@ -1,0 +1,28 @@
+"""How each toolchain is asked for a level."""
+
+from __future__ import annotations
+
+_MSVC_ARCH = {2: "/arch:SSE4.2", 3: "/arch:AVX2", 4: "/arch:AVX512"}
+
+
+def target_cpu(level: int) -> str:
+    """The level as gcc, clang, gfortran and rustc spell it."""
+    return "x86-64" if level == 1 else f"x86-64-v{level}"
+
+
+def gcc_flag(level: int) -> str:
+    """Needed at v1 too, since some toolchains default to a higher level."""
+    return f"-march={target_cpu(level)}"
+
+
+def rustc_flag(level: int) -> str:
+    return f"-Ctarget-cpu={target_cpu(level)}"
+
+
+def goamd64(level: int) -> str:
+    return f"v{level}"
+
+
+def msvc_flag(level: int) -> str:
+    """Empty at v1, which is MSVC's default and has no switch."""
+    return _MSVC_ARCH.get(level, "")

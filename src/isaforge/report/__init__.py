@@ -1,0 +1,1 @@
+"""Renders results for the terminal, as JSON and as HTML. Decides nothing."""

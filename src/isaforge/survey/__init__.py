@@ -1,0 +1,1 @@
+"""Auditing a whole channel or index, and patching its metadata."""

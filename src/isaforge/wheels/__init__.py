@@ -1,0 +1,1 @@
+"""Variant labels, indexes, bundles and choosing a wheel to install."""

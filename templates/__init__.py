@@ -1,0 +1,1 @@
+"""Jinja templates for recipes, scripts, CI workflows and reports."""
