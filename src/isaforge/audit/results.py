@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from isaforge.binary.cuda import CudaTargets
+from isaforge.binary.image import X86_64
 from isaforge.isa.features import level_covering
 
 
@@ -25,11 +27,15 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class CudaTargets:
-    """The compute capabilities, as 86 for 8.6, that a binary holds GPU code for."""
+class Linkage:
+    """How a binary comes to be loaded, which decides whether its needs are its package's."""
 
-    sass: tuple[int, ...] = ()
-    ptx: tuple[int, ...] = ()
+    role: Literal["executable", "module", "library", "object"] = "library"
+    """`module`: a Python extension. `object`: input to a linker, which nothing loads."""
+    soname: str | None = None
+    needed: tuple[str, ...] = ()
+    interface: str | None = None
+    """A digest of the exported names. Builds of one library for several CPUs share it."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,14 @@ class BinaryAudit:
     """The package chooses whether to load it, so its needs are not the package's."""
     unanalysed: tuple[str, ...] = ()
     """What part of its code could not be analysed, and why."""
+    linkage: Linkage = Linkage()
+    accepted: tuple[str, ...] = ()
+    """Those of the accepted symbol patterns without which it would require more."""
 
     @property
     def level(self) -> int | None:
         """The lowest level that covers `requires`; None for another architecture."""
-        return level_covering(self.requires) if self.architecture == "x86_64" else None
+        return level_covering(self.requires) if self.architecture == X86_64 else None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+"""What the audit needs to know of a binary, whatever its format.
+
+Every address is a virtual address as the file states it, before any relocation. The two tables
+that can hold millions of rows are flat arrays of pairs.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from isaforge.base.errors import IsaforgeError
+
+X86_64 = "x86_64"
+
+Kind = Literal["executable", "library", "object"]
+
+
+@dataclass(frozen=True)
+class Region:
+    """A stretch of the address space, and where in the file its bytes are."""
+
+    address: int
+    size: int
+    offset: int
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A function that runs when the binary is loaded, imported or started."""
+
+    address: int
+    kind: Literal["constructor", "module", "start"]
+    """`module`: a `PyInit_` function. `start`: where a program begins."""
+
+
+def _no_names(addresses: Collection[int]) -> Mapping[int, str]:
+    return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """An executable or library. For another architecture only the first four fields are set."""
+
+    format: str
+    """`ELF`, `PE` or `Mach-O`."""
+    architecture: str
+    kind: Kind
+    data: memoryview
+    """The bytes that every `Region.offset` counts from."""
+
+    code: tuple[Region, ...] = ()
+    """The executable sections, stubs for imports included."""
+    variables: tuple[range, ...] = ()
+    """The addresses of writable data, zero-filled data included."""
+    functions: array[int] = field(default_factory=lambda: array("Q"))
+    """Start, end, start, end... in any order. The sweep divides the code that they leave out."""
+    pointers: array[int] = field(default_factory=lambda: array("Q"))
+    """Slot, target, slot, target... in any order: data that holds an address in this binary."""
+    imports: Mapping[int, str] = field(default_factory=dict)
+    """By slot, the symbol of another library whose address the loader puts there."""
+    exports: Mapping[int, str] = field(default_factory=dict)
+    """By address, the functions that other binaries can call."""
+    entries: tuple[Entry, ...] = ()
+    resolvers: tuple[int, ...] = ()
+    """The functions that the loader asks which version of a function to use (ifunc)."""
+    name_functions: Callable[[Collection[int]], Mapping[int, str]] = _no_names
+    """Looks up, in the full symbol table, the names of the functions that start at addresses."""
+
+    soname: str | None = None
+    needed: tuple[str, ...] = ()
+    """The file names, without folders, of the libraries that are loaded with it."""
+    declared: frozenset[str] = frozenset()
+    """The features that its headers say it needs."""
+    cuda_sections: tuple[memoryview, ...] = ()
+    unanalysed: tuple[str, ...] = ()
+    """Code that the reader knows to be out of reach, each as a sentence."""
+
+    def code_at(self, address: int, size: int) -> bytes:
+        """Up to `size` bytes of code from `address`; none if no code is there."""
+        for region in self.code:
+            if region.address <= address < region.end:
+                start = region.offset + address - region.address
+                return bytes(self.data[start : start + min(size, region.end - address)])
+        return b""
+
+
+class CorruptBinaryError(IsaforgeError):
+    """The bytes begin as a binary does, but cannot be read as one."""
+
+    def __init__(self, format: str, cause: str) -> None:
+        super().__init__(f"cut-off or corrupt {format} file: {cause}", "get the file again")
+        self._arguments = (format, cause)
+
+    def __reduce__(self) -> tuple[type[CorruptBinaryError], tuple[str, str]]:
+        return type(self), self._arguments
