@@ -1,0 +1,147 @@
+"""The `CPU` argument, which is the same for every command."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from isaforge.base.errors import IsaforgeError, did_you_mean
+from isaforge.base.text import decode, read_text
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import FEATURES, feature_named, level_named, prerequisites
+from isaforge.isa.host import host_cpu
+from isaforge.isa.names import archspec_names, described_cpu, level_cpu, named_cpu
+from isaforge.isa.pasted import cpus_in
+
+_FORMS = (
+    "a CPU is host, a level (v2), an archspec name (nehalem), one of these with +avx or -aes, "
+    "or a file that holds the output of lscpu"
+)
+_HOW_TO_DESCRIBE = (
+    "on that machine, save the output of `lscpu`, `cat /proc/cpuinfo`, `sysctl machdep.cpu` "
+    "or `isaforge cpu --json`, with its whole list of flags"
+)
+_JSON_SCHEMA = 1
+
+
+def parse_cpu(text: str) -> Cpu:
+    """The CPU that a name or a file describes. A file of several gives what all of them have."""
+    return common_cpu(parse_cpus(text))
+
+
+def parse_cpus(text: str) -> list[Cpu]:
+    """Each CPU that a name, a file or `-` (standard input) describes."""
+    if text == "-":
+        return _described(decode(sys.stdin.buffer.read()), "standard input")
+    # A name wins over a file of that name, which `./v2` still reaches.
+    if cpu := _named(text):
+        return [cpu]
+    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        return _described(read_text(Path(text)), text)
+    if re.search(r"[/\\]|\.[a-z]+$", text):
+        raise IsaforgeError(f"{text} does not exist", f"check the path; {_FORMS}")
+    base = re.split(r"[+-]", text.lower())[0]
+    hint = did_you_mean(base, ["host", *archspec_names()])
+    raise IsaforgeError(f"unknown CPU {text!r}", f"{hint} {_FORMS}" if hint else _FORMS)
+
+
+def common_cpu(cpus: Sequence[Cpu]) -> Cpu:
+    """The CPU that has only what every one of these has."""
+    if len(cpus) == 1:
+        return cpus[0]
+    vendors = {cpu.vendor for cpu in cpus}
+    return described_cpu(
+        f"common to {len(cpus)} CPUs",
+        frozenset.intersection(*(cpu.features for cpu in cpus)),
+        vendors.pop() if len(vendors) == 1 else "generic",
+        virtual=any(cpu.virtual for cpu in cpus),
+    )
+
+
+def _named(text: str) -> Cpu | None:
+    # Names hold hyphens too (x86-64-v2, skylake-avx512), so the longest name is tried first.
+    parts = re.split(r"(?=[+-])", text.strip().lower().replace(",", ""))
+    for count in range(len(parts), 0, -1):
+        if base := _plain("".join(parts[:count])):
+            changes = parts[count:]
+            if any(re.search(r"/|\.[a-z]", change) for change in changes):
+                return None  # a file, such as nehalem-node.txt
+            return _changed(base, changes) if changes else base
+    return None
+
+
+def _plain(name: str) -> Cpu | None:
+    if name == "host":
+        return host_cpu()
+    if level := level_named(name):
+        return level_cpu(level)
+    by_bare_name = {known.replace("_", ""): known for known in archspec_names()}
+    known = by_bare_name.get(re.sub(r"[-_ ]", "", name))
+    return named_cpu(known) if known and not name.endswith("-") else None
+
+
+def _changed(base: Cpu, changes: list[str]) -> Cpu | None:
+    """Adding a feature adds what it rests on; taking one away takes what rests on it."""
+    features = set(base.features)
+    for change in changes:
+        feature = feature_named(change[1:])
+        if not feature:
+            if Path(base.name + "".join(changes)).is_file():
+                return None
+            raise IsaforgeError(
+                f"unknown feature {change[1:]!r} in {base.name}{''.join(changes)}",
+                did_you_mean(change[1:], FEATURES) or "name a feature as Linux does, such as avx2",
+            )
+        if change[0] == "+":
+            features |= {feature, *prerequisites(feature)}
+        else:
+            features -= {other for other in FEATURES if _rests_on(other, feature)}
+    if "avx" in features:
+        features.add("xsave")
+    return described_cpu(base.name + "".join(changes), features, base.vendor, virtual=base.virtual)
+
+
+def _rests_on(feature: str, other: str) -> bool:
+    family = prerequisites(feature) | {feature}
+    # The registers of AVX cannot be enabled without XSAVE.
+    return other in family or (other == "xsave" and ("avx" in family or "xsave" in feature))
+
+
+def _described(text: str, source: str) -> list[Cpu]:
+    if not text.strip():
+        raise IsaforgeError(f"{source} is empty", _HOW_TO_DESCRIBE)
+    cpus = _from_json(text, source) or cpus_in(text, Path(source).name)
+    if not cpus:
+        raise IsaforgeError(f"{source} does not list the flags of an x86-64 CPU", _HOW_TO_DESCRIBE)
+    return cpus
+
+
+def _from_json(text: str, source: str) -> list[Cpu]:
+    """The CPUs of `isaforge cpu --json`; none where the text is something else."""
+    try:
+        document, _ = json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))
+    except (ValueError, RecursionError):
+        return []
+    if not isinstance(document, dict) or "cpus" not in document:
+        return []
+    if document.get("schema", _JSON_SCHEMA) != _JSON_SCHEMA:
+        message = f"{source} has schema {document['schema']}, which this isaforge cannot read"
+        raise IsaforgeError(message, "upgrade isaforge")
+    try:
+        return [_from_entry(entry) for entry in document["cpus"]]
+    except (KeyError, TypeError, AttributeError) as error:
+        message = f"{source} is not the JSON of `isaforge cpu`: a CPU needs a list of features"
+        raise IsaforgeError(message, _HOW_TO_DESCRIBE) from error
+
+
+def _from_entry(entry: dict[str, Any]) -> Cpu:
+    if not isinstance(entry["features"], list):
+        raise TypeError
+    features = frozenset(filter(None, map(feature_named, entry["features"])))
+    name, vendor = str(entry.get("name", "CPU")), str(entry.get("vendor", "generic"))
+    return described_cpu(name, features, vendor, virtual=bool(entry.get("virtual")))
