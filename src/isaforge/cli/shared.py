@@ -8,8 +8,10 @@ from enum import IntEnum
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import LEVELS as ALL_LEVELS
 from isaforge.isa.features import parse_level
 
 
@@ -44,6 +46,15 @@ def example(*lines: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
 
 
+def complete_cpu(ctx: object, param: object, incomplete: str) -> list[CompletionItem]:
+    """The names of CPUs that begin so, or else files."""
+    from isaforge.isa.names import archspec_names
+
+    names = ["host", *(f"v{level}" for level in ALL_LEVELS), *archspec_names()]
+    matches = [CompletionItem(name) for name in names if name.startswith(incomplete)]
+    return matches or [CompletionItem(incomplete, type="file")]
+
+
 class _CpuType(click.ParamType[Cpu]):
     name = "cpu"
 
@@ -51,6 +62,9 @@ class _CpuType(click.ParamType[Cpu]):
         from isaforge.isa.parse import parse_cpu
 
         return value if isinstance(value, Cpu) else parse_cpu(value)
+
+    def shell_complete(self, ctx: object, param: object, incomplete: str) -> list[CompletionItem]:
+        return complete_cpu(ctx, param, incomplete)
 
 
 class _LevelType(click.ParamType[int]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from isaforge.isa.features import level_reached
+from isaforge.isa.features import LEVELS, level_features, level_reached
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,16 @@ class Cpu:
     def level(self) -> int:
         """The highest x86-64 level that this CPU runs."""
         return level_reached(self.features)
+
+    @property
+    def short_of_next_level(self) -> frozenset[str]:
+        """What keeps this CPU from the next level; nothing at the highest."""
+        return self.lacks(level_features(min(self.level + 1, LEVELS[-1])))
+
+    @property
+    def may_hide_features(self) -> bool:
+        """Whether this is a virtual CPU below v3, which real servers have had since 2013."""
+        return self.virtual and self.level < 3
 
     def lacks(self, required: Iterable[str]) -> frozenset[str]:
         """Those of the `required` features that this CPU does not have."""

@@ -39,15 +39,14 @@ def parse_cpus(text: str) -> list[Cpu]:
     if text == "-":
         return _described(decode(sys.stdin.buffer.read()), "standard input")
     # A name wins over a file of that name, which `./v2` still reaches.
-    if cpu := _named(text):
-        return [cpu]
-    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        return _described(read_text(Path(text)), text)
-    if re.search(r"[/\\]|\.[a-z]+$", text):
-        raise IsaforgeError(f"{text} does not exist", f"check the path; {_FORMS}")
-    base = re.split(r"[+-]", text.lower())[0]
-    hint = did_you_mean(base, ["host", *archspec_names()])
-    raise IsaforgeError(f"unknown CPU {text!r}", f"{hint} {_FORMS}" if hint else _FORMS)
+    try:
+        return [_named(text)]
+    except IsaforgeError:
+        if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+            return _described(read_text(Path(text)), text)
+        if re.search(r"[/\\]|\.[a-z]+$", text):
+            raise IsaforgeError(f"{text} does not exist", f"check the path; {_FORMS}") from None
+        raise
 
 
 def common_cpu(cpus: Sequence[Cpu]) -> Cpu:
@@ -63,16 +62,15 @@ def common_cpu(cpus: Sequence[Cpu]) -> Cpu:
     )
 
 
-def _named(text: str) -> Cpu | None:
+def _named(text: str) -> Cpu:
     # Names hold hyphens too (x86-64-v2, skylake-avx512), so the longest name is tried first.
     parts = re.split(r"(?=[+-])", text.strip().lower().replace(",", ""))
     for count in range(len(parts), 0, -1):
         if base := _plain("".join(parts[:count])):
             changes = parts[count:]
-            if any(re.search(r"/|\.[a-z]", change) for change in changes):
-                return None  # a file, such as nehalem-node.txt
             return _changed(base, changes) if changes else base
-    return None
+    hint = did_you_mean(parts[0], ["host", *archspec_names()])
+    raise IsaforgeError(f"unknown CPU {text!r}", f"{hint} {_FORMS}" if hint else _FORMS)
 
 
 def _plain(name: str) -> Cpu | None:
@@ -85,14 +83,12 @@ def _plain(name: str) -> Cpu | None:
     return named_cpu(known) if known and not name.endswith("-") else None
 
 
-def _changed(base: Cpu, changes: list[str]) -> Cpu | None:
+def _changed(base: Cpu, changes: list[str]) -> Cpu:
     """Adding a feature adds what it rests on; taking one away takes what rests on it."""
     features = set(base.features)
     for change in changes:
         feature = feature_named(change[1:])
         if not feature:
-            if Path(base.name + "".join(changes)).is_file():
-                return None
             raise IsaforgeError(
                 f"unknown feature {change[1:]!r} in {base.name}{''.join(changes)}",
                 did_you_mean(change[1:], FEATURES) or "name a feature as Linux does, such as avx2",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console
 from rich.text import Text
@@ -42,7 +42,22 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
         grid.add_column(styled(header), overflow="fold")
     for row in rows:
         grid.add_row(*map(_as_text, row))
-    console().print(grid)
+    out = console()
+    for segments in out.render_lines(grid, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        out.print(line, soft_wrap=True)
+
+
+def fields(values: Mapping[str, str | Text]) -> None:
+    """Print labelled values in two columns, leaving out the empty ones."""
+    out = console()
+    shown = {label: _as_text(value) for label, value in values.items() if value}
+    width = max(map(len, shown)) + 4
+    for label, value in shown.items():
+        for index, line in enumerate(value.wrap(out, max(out.width - width, 20))):
+            line.rstrip()
+            out.print(styled(("" if index else f"  {label}").ljust(width), QUIET) + line)
 
 
 def next_step(remedy: str, *, stderr: bool = False) -> None:
