@@ -1,0 +1,164 @@
+"""Taking wheels apart and writing them: the same members always give the same bytes."""
+
+from __future__ import annotations
+
+import base64
+import csv
+import hashlib
+import io
+import shutil
+import stat
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from isaforge.artifacts.archive import _as_stored, chunks_of, open_zip, zip_chunks
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.base.errors import IsaforgeError
+
+# A signature is of the old RECORD, so it cannot stay.
+_RECORD_FILES = ("RECORD", "RECORD.jws", "RECORD.p7s")
+_BUILD_AGAIN = "build or download it again"
+
+
+@dataclass(frozen=True)
+class _Packed:
+    archive: zipfile.ZipFile
+    info: zipfile.ZipInfo
+
+
+@dataclass(frozen=True)
+class Member:
+    """The content of one file in a wheel."""
+
+    source: bytes | Path | _Packed
+    digest: str
+    """SHA-256, as RECORD spells it."""
+    size: int
+    executable: bool = False
+
+    @classmethod
+    def of(cls, content: str | bytes | Path, *, executable: bool = False) -> Member:
+        source = content.encode() if isinstance(content, str) else content
+        return cls(source, *_measure(_chunks(source)), executable)
+
+    def read(self) -> bytes:
+        return b"".join(_chunks(self.source))
+
+    def extract(self, path: Path) -> None:
+        with path.open("wb") as stream:
+            stream.writelines(_chunks(self.source))
+
+
+@dataclass(frozen=True)
+class Wheel:
+    """An open wheel. Its members, which leave out RECORD, can be read until it is closed."""
+
+    path: Path
+    name: WheelName
+    dist_info: str
+    members: Mapping[str, Member]
+
+
+@contextmanager
+def open_wheel(path: Path) -> Iterator[Wheel]:
+    """Open a wheel and hold it to its RECORD, so that a new RECORD never vouches for damage."""
+    name = WheelName.parse(path.name)
+    with open_zip(path) as archive:
+        dist_info = dist_info_in(archive, path)
+        members = {
+            info.filename: _member(archive, info)
+            for info in archive.infolist()
+            if not info.is_dir()
+        }
+        record, *_ = [members.pop(f"{dist_info}/{file}", None) for file in _RECORD_FILES]
+        for required in ("METADATA", "WHEEL"):
+            if f"{dist_info}/{required}" not in members:
+                raise IsaforgeError(f"{path} has no {dist_info}/{required}", _BUILD_AGAIN)
+        if record and (altered := _altered(record.read(), members)):
+            raise IsaforgeError(
+                f"{path} does not match its RECORD: {', '.join(altered[:5])} changed",
+                f"{_BUILD_AGAIN}; if you edited it, pack it with `wheel pack`",
+            )
+        yield Wheel(path, name, dist_info, members)
+
+
+def dist_info_in(archive: zipfile.ZipFile, path: Path) -> str:
+    tops = {name.partition("/")[0] for name in archive.namelist() if "/" in name}
+    found = [top for top in tops if top.endswith(".dist-info")]
+    if len(found) != 1:
+        raise IsaforgeError(
+            f"{path} has {len(found)} .dist-info folders, where a wheel has one", _BUILD_AGAIN
+        )
+    return found[0]
+
+
+def write_wheel(path: Path, dist_info: str, members: Mapping[str, Member]) -> None:
+    """Write members and their RECORD, in a fixed order and with a fixed date."""
+    names = sorted(members, key=lambda name: (name.startswith(f"{dist_info}/"), name))
+    record = io.StringIO()
+    rows = csv.writer(record, lineterminator="\n")
+    rows.writerows((name, f"sha256={members[name].digest}", members[name].size) for name in names)
+    rows.writerow((f"{dist_info}/RECORD", "", ""))
+    with path.open("wb") as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name in names:
+            _write_member(archive, stream, name, members[name])
+        _write_member(archive, stream, f"{dist_info}/RECORD", Member.of(record.getvalue()))
+
+
+def _write_member(archive: zipfile.ZipFile, stream: IO[bytes], name: str, member: Member) -> None:
+    info = zipfile.ZipInfo(name)
+    info.create_system = 3  # Unix, wherever we run: the permissions below are Unix's.
+    info.external_attr = (stat.S_IFREG | (0o755 if member.executable else 0o644)) << 16
+    info.compress_type, info.file_size = zipfile.ZIP_DEFLATED, member.size
+    source = member.source
+    if not isinstance(source, _Packed) or source.info.compress_type != zipfile.ZIP_DEFLATED:
+        with archive.open(info, "w") as target:
+            target.writelines(_chunks(source))
+        return
+    # Deflating a large library again takes a minute, and zipfile has no call that copies one.
+    info.CRC, info.compress_size = source.info.CRC, source.info.compress_size
+    info.header_offset = stream.tell()
+    stream.write(info.FileHeader())
+    with source.archive.open(_as_stored(source.info)) as deflated:
+        shutil.copyfileobj(deflated, stream)
+    archive.filelist.append(info)
+    archive.start_dir = stream.tell()
+
+
+def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
+    source = _Packed(archive, info)
+    return Member(source, *_measure(_chunks(source)), bool(info.external_attr >> 16 & 0o111))
+
+
+def _chunks(source: bytes | Path | _Packed) -> Iterator[bytes]:
+    if isinstance(source, _Packed):
+        yield from zip_chunks(source.archive, source.info)
+    elif isinstance(source, Path):
+        with source.open("rb") as stream:
+            yield from chunks_of(stream)
+    else:
+        yield source
+
+
+def _measure(chunks: Iterable[bytes]) -> tuple[str, int]:
+    digest, size = hashlib.sha256(), 0
+    for chunk in chunks:
+        digest.update(chunk)
+        size += len(chunk)
+    return base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode(), size
+
+
+def _altered(record: bytes, members: Mapping[str, Member]) -> list[str]:
+    """The members that RECORD gives another SHA-256. As for pip, it need not list them all."""
+    rows = csv.reader(record.decode(errors="replace").splitlines())
+    recorded = {row[0]: row[1].rstrip("=") for row in rows if len(row) > 1}
+    return [
+        name
+        for name, member in members.items()
+        if recorded.get(name, "").startswith("sha256=")
+        and recorded[name] != f"sha256={member.digest}"
+    ]
