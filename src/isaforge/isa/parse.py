@@ -139,5 +139,5 @@ def _from_entry(entry: dict[str, Any]) -> Cpu:
     if not isinstance(entry["features"], list):
         raise TypeError
     features = frozenset(filter(None, map(feature_named, entry["features"])))
-    name, vendor = str(entry.get("name", "CPU")), str(entry.get("vendor", "generic"))
+    name, vendor = str(entry.get("name") or "CPU"), str(entry.get("vendor") or "generic")
     return described_cpu(name, features, vendor, virtual=bool(entry.get("virtual")))
