@@ -1,0 +1,140 @@
+"""macOS executables, libraries and bundles (Mach-O), universal ones too.
+
+The tables are read in place. macholib copies every section and leaves dyld's tables unread.
+"""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from itertools import accumulate, chain, pairwise
+from posixpath import basename
+
+from isaforge.binary.cuda import CUDA_SECTIONS
+from isaforge.binary.image import X86_64, Entry, Image, Kind, Region
+from isaforge.binary.macho_dyld import read_exports, read_fixups
+from isaforge.binary.macho_headers import (
+    Command,
+    Cursor,
+    MachOFile,
+    SectionType,
+    corrupt,
+    read_headers,
+    symbol_name,
+)
+from isaforge.isa.features import level_features
+
+_KINDS: dict[int, Kind] = {1: "object", 2: "executable"}
+_LOADS = (Command.LOAD_DYLIB, Command.REEXPORT_DYLIB, Command.LOAD_UPWARD_DYLIB)
+_SYMBOL = struct.Struct("<IB3xQ")  # name, type, address
+_SYMBOL_KIND_MASK, _DEFINED_IN_SECTION = 0xEE, 0x0E
+_NO_SYMBOL = 0xC000_0000
+_RIP_IN_THREAD_STATE = 144
+
+
+def read_macho(data: memoryview) -> Image:
+    """Read the x86-64 code, or where there is none, name the first architecture."""
+    try:
+        return _image(read_headers(data))
+    except (struct.error, IndexError, OverflowError) as error:
+        raise corrupt("one of its tables is cut off or points outside the file") from error
+
+
+def _image(file: MachOFile) -> Image:
+    kind = _KINDS.get(file.file_type, "library")
+    if file.architecture != X86_64:
+        return Image("Mach-O", file.architecture, kind, file.data)
+    code = tuple(
+        Region(section.address, len(section.contents), section.offset)
+        for section in file.sections
+        if section.is_code and section.contents
+    )
+    symbols, resolvers = read_exports(file)
+    exports = {at: name for name, at in symbols.items() if _region_of(code, at)}
+    rebased, bound = read_fixups(file)
+    bound |= dict(_indirect_imports(file))
+    # C++ reaches even its own inline functions through slots that dyld binds by name.
+    imports = {slot: name for slot, name in bound.items() if name not in symbols}
+    pointers = {slot: target for slot, target in rebased.items() if slot not in imports}
+    pointers |= {slot: symbols[name] for slot, name in bound.items() if name in symbols}
+    return Image(
+        "Mach-O",
+        X86_64,
+        kind,
+        file.data,
+        code=code,
+        variables=tuple(section.addresses for section in file.sections if section.writable),
+        functions=array("Q", chain.from_iterable(_functions(file, code))),
+        pointers=array("Q", chain.from_iterable(pointers.items())),
+        imports=imports,
+        exports=exports,
+        entries=tuple(_entries(file, pointers, exports)),
+        resolvers=resolvers,
+        name_functions=partial(_name_functions, file),
+        soname=next(_libraries(file, Command.ID_DYLIB), None),
+        needed=tuple(_libraries(file, *_LOADS)),
+        declared=level_features(3) if file.is_haswell else frozenset(),
+        cuda_sections=tuple(s.contents for s in file.sections if s.name in CUDA_SECTIONS),
+    )
+
+
+def _region_of(code: tuple[Region, ...], address: int) -> Region | None:
+    return next((region for region in code if region.address <= address < region.end), None)
+
+
+def _functions(file: MachOFile, code: tuple[Region, ...]) -> Iterator[tuple[int, int]]:
+    """The linker lists only starts, so each function runs to the next or to its section's end."""
+    steps = Cursor(file.linkedit(Command.FUNCTION_STARTS))
+    starts = [file.base + offset for offset in accumulate(steps.numbers_until_zero())]
+    for region in code:
+        inside = [start for start in starts if region.address <= start < region.end]
+        yield from pairwise([*inside, region.end])
+
+
+def _entries(
+    file: MachOFile, pointers: Mapping[int, int], exports: Mapping[int, str]
+) -> Iterator[Entry]:
+    for section in file.sections:
+        if section.type == SectionType.INIT_POINTERS:
+            for index, (stored,) in enumerate(struct.iter_unpack("<Q", section.contents)):
+                yield Entry(pointers.get(section.address + 8 * index, stored), "constructor")
+        elif section.type == SectionType.INIT_OFFSETS:
+            for (offset,) in struct.iter_unpack("<I", section.contents):
+                yield Entry(file.base + offset, "constructor")
+    for command in file.commands_of(Command.MAIN):
+        yield Entry(file.base + struct.unpack_from("<8xI", command)[0], "start")
+    for command in file.commands_of(Command.UNIX_THREAD):
+        yield Entry(struct.unpack_from("<Q", command, _RIP_IN_THREAD_STATE)[0], "start")
+    for address, name in exports.items():
+        if name.startswith("PyInit_"):
+            yield Entry(address, "module")
+
+
+def _libraries(file: MachOFile, *kinds: Command) -> Iterator[str]:
+    for command in file.commands_of(*kinds):
+        yield basename(Cursor(command, struct.unpack_from("<8xI", command)[0]).string())
+
+
+def _indirect_imports(file: MachOFile) -> Iterator[tuple[int, str]]:
+    """The slots that calls to other libraries go through, with the names they are bound to."""
+    for command in file.commands_of(Command.DYSYMTAB):
+        offset, total = struct.unpack_from("<56xII", command)
+        table = file.part(offset, 4 * total)
+        for section in file.sections:
+            if section.type in (SectionType.SYMBOL_POINTERS, SectionType.LAZY_SYMBOL_POINTERS):
+                for row, slot in enumerate(section.addresses[::8], section.first_indirect_symbol):
+                    (index,) = struct.unpack_from("<I", table, 4 * row)
+                    if not index & _NO_SYMBOL:
+                        name, _, _ = _SYMBOL.unpack_from(file.symbols, index * _SYMBOL.size)
+                        yield slot, symbol_name(file.strings, name)
+
+
+def _name_functions(file: MachOFile, addresses: Collection[int]) -> dict[int, str]:
+    wanted = set(addresses)
+    return {
+        address: symbol_name(file.strings, name)
+        for name, kind, address in _SYMBOL.iter_unpack(file.symbols)
+        if address in wanted and kind & _SYMBOL_KIND_MASK == _DEFINED_IN_SECTION
+    }
