@@ -1,0 +1,48 @@
+"""`isaforge run`"""
+
+import os
+import signal
+import sys
+
+import click
+
+from isaforge.cli.shared import CPU, example, json_option
+from isaforge.isa.cpu import Cpu
+
+
+@click.command(
+    "run",
+    context_settings={"allow_interspersed_args": False},
+    epilog=example(
+        "isaforge run -- python -c 'import tensorflow'",
+        "isaforge run --cpu their-cpuinfo.txt -- pytest",
+    ),
+)
+@click.option("--cpu", type=CPU, help="Run it, and all that it starts, on this CPU under QEMU.")
+@json_option
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
+def command(cpu: Cpu | None, as_json: bool, words: tuple[str, ...]) -> None:
+    """Run a command, and explain an illegal instruction.
+
+    The command keeps its input, output, signals and exit status. If it, a thread or a child dies of
+    an illegal instruction, the package, the instruction and the way out follow on standard error.
+    With --json, standard output is the report's, and the command's goes to standard error.
+    """
+    from isaforge.diagnose.launch import in_our_place
+    from isaforge.diagnose.running import run_command
+    from isaforge.report.document import print_json
+    from isaforge.report.progress import TerminalProgress
+    from isaforge.report.run import run_document, show_run
+
+    launch = in_our_place(stdout=sys.stderr if as_json else None)
+    run = run_command(words, cpu, launch, TerminalProgress())
+    if as_json:
+        print_json(run_document(run))
+    else:
+        show_run(run)
+    if run.status == -signal.SIGINT:
+        # A shell leaves a loop only when its command really dies of the interrupt.
+        sys.stdout.flush()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGINT)
+    sys.exit(run.status if run.status >= 0 else 128 - run.status)

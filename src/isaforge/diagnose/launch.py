@@ -1,0 +1,113 @@
+"""Starting a command as a shell would."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from isaforge.base.errors import IsaforgeError
+
+_Stream = IO[Any] | int | None
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Where and how a command runs. The fields are `subprocess.Popen`'s, but there is no PIPE."""
+
+    cwd: Path | None = None
+    env: Mapping[str, str] | None = None
+    stdin: _Stream = None
+    stdout: _Stream = None
+    stderr: _Stream = None
+    foreground: bool = False
+    """The command takes this process's place: it gets its signals and all of its open files."""
+
+
+INHERITED = Launch()
+
+
+def in_our_place(stdout: _Stream = None) -> Launch:
+    """A launch that the command cannot tell from one by our own parent."""
+    # Python adds LC_CTYPE to its environment where the locale is C. Linux keeps the original.
+    env = dict(os.environ)
+    with suppress(OSError):
+        if b"\0LC_CTYPE=" not in b"\0" + Path("/proc/self/environ").read_bytes():
+            env.pop("LC_CTYPE", None)
+    return Launch(env=env, stdout=stdout, foreground=True)
+
+
+def start(
+    command: Sequence[str], launch: Launch, before_exec: Callable[[], None] | None = None
+) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            command,
+            cwd=launch.cwd,
+            env=launch.env,
+            stdin=launch.stdin,
+            stdout=launch.stdout,
+            stderr=launch.stderr,
+            close_fds=not launch.foreground,
+            preexec_fn=before_exec,
+        )
+    except OSError as error:
+        if error.filename != command[0]:
+            raise
+        raise _cannot_start(command[0], launch, error) from error
+
+
+def runnable(command: Sequence[str], launch: Launch) -> list[str]:
+    """The command, with a shell before it if it is a script that has no `#!` line."""
+    path = locate(command[0], launch)
+    if os.name == "posix" and Path(path).is_file() and os.access(path, os.R_OK | os.X_OK):
+        head = _head(path)
+        if b"\0" not in head and not head.startswith(b"#!"):
+            return ["/bin/sh", path, *command[1:]]
+    return list(command)
+
+
+def locate(name: str, launch: Launch) -> str:
+    """The file that a command's first word names."""
+    if os.sep in name:
+        path = Path(launch.cwd or "", name).absolute()
+        found = str(path) if path.exists() else None
+    else:
+        found = shutil.which(name, path=os.pathsep.join(os.get_exec_path(launch.env)))
+    if not found:
+        one_word = "give the command and its arguments as separate words, or use sh -c '...'"
+        remedy = one_word if " " in name else "check its spelling, and activate its environment"
+        raise IsaforgeError(f"{name}: no such command", remedy)
+    return found
+
+
+def interpreter_of(script: str) -> list[str]:
+    """The words of a file's `#!` line, split as the kernel splits them; none for a program."""
+    line = _head(script).partition(b"\n")[0]
+    words = line[2:].strip(b" \t").split(maxsplit=1) if line.startswith(b"#!") else []
+    return [os.fsdecode(word) for word in words]
+
+
+def _head(path: str) -> bytes:
+    with Path(path).open("rb") as stream:
+        return stream.read(256)
+
+
+def _cannot_start(name: str, launch: Launch, error: OSError) -> IsaforgeError:
+    path = locate(name, launch)
+    if error.errno != errno.ENOENT:
+        remedy = "check that it is a program for this machine, and that you may run it"
+        return IsaforgeError(f"cannot run {path}: {error.strerror}", remedy)
+    if b"\r\n" in _head(path) and interpreter_of(path):
+        return IsaforgeError(f"cannot run {path}: it has Windows line ends", "save it with LF")
+    interpreter = " ".join(["interpreter", *interpreter_of(path)[:1]])
+    return IsaforgeError(
+        f"cannot run {path}: its {interpreter} does not exist",
+        "reinstall it: its environment may have been moved",
+    )

@@ -1,0 +1,147 @@
+"""A CPU as QEMU's user-mode emulator plays it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.programs import find_program
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import feature_named, ordered, prerequisites
+
+INSTALL_QEMU = (
+    "install it with `apt install qemu-user` (Debian, Ubuntu), `dnf install qemu-user` (Fedora) "
+    "or `pacman -S qemu-user` (Arch); emulating AVX takes version 7.2 or later"
+)
+
+# Libraries such as OpenBLAS choose their code by a CPU's family and model, so the emulated CPU
+# begins as the newest real one whose marks it has. Its features are then set one by one.
+_INTEL_MODELS = {
+    "Haswell-noTSX": {"avx2", "fma", "bmi2"},
+    "IvyBridge": {"avx", "f16c"},
+    "SandyBridge": {"avx"},
+    "Nehalem": {"sse4_2"},
+    "Penryn": {"sse4_1"},
+    "core2duo": {"ssse3"},
+    "kvm64": set(),
+}
+_AMD_MODELS = {
+    "EPYC": {"avx2", "fma", "bmi2", "sse4a"},
+    "phenom": {"3dnow", "sse4a"},
+    "Opteron_G1": {"3dnow"},
+}
+_BASE_FLAGS = (
+    "fpu de pse tsc msr pae mce cx8 apic sep mtrr pge mca cmov pat pse36 clflush mmx fxsr sse sse2 "
+    "syscall nx lm"
+)
+_LINUX_NAMES = {"sse3": "pni", "lzcnt": "abm"}
+_END_OF_OPTIONS = "--"
+
+
+@dataclass(frozen=True)
+class Emulator:
+    """How to start a program on `cpu`."""
+
+    qemu: Path
+    cpu: Cpu
+    model: str
+    """The argument of QEMU's `-cpu`."""
+    lacks: frozenset[str]
+    """The features of `cpu` that this QEMU cannot run."""
+    overlay: Path | None = None
+    """A folder whose files hide the machine's own."""
+
+    def command(self, program: str, name: str, variables: Sequence[str] = ()) -> list[str]:
+        """The words that start `program` with `name` as its argv[0], and `variables` set for it."""
+        words = [str(self.qemu), "-cpu", self.model, "-0", name]
+        if self.overlay:
+            words += ["-L", str(self.overlay)]
+        for variable in variables:
+            words += ["-E", variable]
+        return [*words, _END_OF_OPTIONS, program]
+
+    def guest_command(self, words: list[str]) -> list[str]:
+        """A process's command line, without what `command` put before it."""
+        if words[:1] == [str(self.qemu)] and _END_OF_OPTIONS in words:
+            return words[words.index(_END_OF_OPTIONS) + 1 :]
+        return words
+
+    @contextmanager
+    def with_cpuinfo(self) -> Iterator[Emulator]:
+        """This emulator, with a /proc/cpuinfo that agrees with what CPUID tells its programs."""
+        with tempfile.TemporaryDirectory(prefix="isaforge-") as folder:
+            Path(folder, "proc").mkdir()
+            Path(folder, "proc", "cpuinfo").write_text(self._cpuinfo(), errors="replace")
+            yield replace(self, overlay=Path(folder))
+
+    def _cpuinfo(self) -> str:
+        features = (
+            _LINUX_NAMES.get(name, name) for name in ordered(self.cpu.features - self.lacks)
+        )
+        count = os.cpu_count() or 1
+        is_amd = self.model.partition(",")[0] in _AMD_MODELS
+        shared = (
+            f"vendor_id\t: {'AuthenticAMD' if is_amd else 'GenuineIntel'}\n"
+            f"model name\t: {' '.join(self.cpu.name.split())}\n"
+            f"cpu MHz\t\t: 2000.000\nphysical id\t: 0\nsiblings\t: {count}\ncpu cores\t: {count}\n"
+            f"flags\t\t: {' '.join([_BASE_FLAGS, *features])}\n"
+        )
+        return "".join(f"processor\t: {n}\ncore id\t\t: {n}\n{shared}\n" for n in range(count))
+
+
+def find_qemu() -> Path | None:
+    found = find_program("qemu-x86_64") or find_program("qemu-x86_64-static")
+    return found.absolute() if found else None
+
+
+def emulator_for(cpu: Cpu) -> Emulator:
+    qemu = find_qemu()
+    if not qemu:
+        raise IsaforgeError("emulation needs qemu-x86_64, which is not installed", INSTALL_QEMU)
+    switches = _switches(qemu)
+    runnable = cpu.features & (switches.keys() - _refused(qemu))
+    runnable = frozenset(feature for feature in runnable if prerequisites(feature) <= runnable)
+    # Linux turns AVX on through XSAVE, which a list of flags may leave out.
+    wanted = runnable | {"xsave"} if "avx" in runnable else runnable
+    models = (_AMD_MODELS if cpu.vendor == "AuthenticAMD" else {}) | _INTEL_MODELS
+    base = next(name for name, marks in models.items() if marks <= runnable)
+    settings = (f"{word}={'on' if name in wanted else 'off'}" for name, word in switches.items())
+    model = ",".join([base, "check=off", "min-xlevel=0x80000008", *settings])
+    return Emulator(qemu, cpu, model, cpu.features - runnable)
+
+
+@functools.cache
+def _switches(qemu: Path) -> dict[str, str]:
+    """This QEMU's name for each feature that it has heard of."""
+    words = _output(qemu, "-cpu", "help").partition("Recognized CPUID flags:")[2].split()
+    if not words:
+        raise IsaforgeError(f"{qemu} does not list the CPU features that it knows", INSTALL_QEMU)
+    return {feature: word for word in words if (feature := feature_named(word))}
+
+
+@functools.cache
+def _refused(qemu: Path) -> frozenset[str]:
+    """The features that this QEMU knows by name and cannot run, which it says when asked."""
+    everything = ",".join(["qemu64", *(f"{word}=on" for word in _switches(qemu).values())])
+    warnings = _output(qemu, "-cpu", everything, "/bin/sh", "-c", ":")
+    words = re.findall(r"support requested feature: \S*?\.(?:E[A-D]X)\S*?\.(\S+)", warnings)
+    return frozenset(filter(None, map(feature_named, words)))
+
+
+def _output(qemu: Path, *arguments: str) -> str:
+    return subprocess.run(
+        [qemu, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ).stdout

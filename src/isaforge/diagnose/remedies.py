@@ -1,0 +1,82 @@
+"""The ways out, for a package that requires more than a CPU has."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import display, level_of
+from isaforge.isa.flags import gcc_flag, rustc_flag
+from isaforge.isa.gates import pin_name
+
+_LEVELLED_BUILD = re.compile(r"x86_64_v[2-4]")
+
+
+@dataclass(frozen=True)
+class Package:
+    """As much as is known of the package at fault."""
+
+    name: str
+    version: str | None = None
+    installer: Literal["conda", "pip"] | None = None
+    build: str | None = None
+    """A conda package's build string, or a wheel's variant label."""
+
+
+def ways_out(package: Package | None, missing: Collection[str], cpu: Cpu | None) -> list[str]:
+    """Next steps, the cheapest first. What is not known of the case is None, or empty."""
+    steps = [_virtual_machine(missing)] if cpu and cpu.may_hide_features else []
+    # Without the CPU's flags, only the lowest level is safe.
+    level = cpu.level if cpu else 1
+    if not package:
+        return [*steps, _rebuild(level)]
+    name = shlex.quote(package.name)
+    if _LEVELLED_BUILD.search(package.build or "") and all(map(level_of, missing)):
+        return [*steps, _lower_variant(package, level)]
+    if package.installer != "conda":
+        steps.append(_other_release(package))
+    lead = "let conda" if package.installer == "conda" else "or, if conda-forge has it, let conda"
+    steps.append(
+        f"{lead} pick builds that run here: isaforge selector {name} -c conda-forge -o channel"
+    )
+    spec = shlex.quote(f"{package.name}.yaml")
+    source = "SOURCE" if package.installer == "conda" else name
+    build = f"isaforge init {source} -o {spec} && isaforge build {spec} -o out"
+    return [*steps, f"or build it for this CPU: {build}"]
+
+
+def _virtual_machine(missing: Collection[str]) -> str:
+    return (
+        f"this is a virtual machine, which may be hiding {display(missing) or 'features'}: set its "
+        "CPU type to `host` (Proxmox, QEMU) or `host-passthrough` (libvirt), or turn off processor "
+        "compatibility (Hyper-V) or EVC (VMware); then power-cycle it"
+    )
+
+
+def _rebuild(level: int) -> str:
+    return (
+        f"rebuild it with {gcc_flag(level)} (Rust: {rustc_flag(level)}), "
+        "and without -march=native or flags such as -mavx2"
+    )
+
+
+def _lower_variant(package: Package, level: int) -> str:
+    lead = "this build is for a higher level than the CPU's"
+    if package.installer == "conda":
+        return (
+            f"{lead}, so pin the level: conda install {shlex.quote(pin_name(package.name, level))}"
+        )
+    command = f"isaforge wheel install {shlex.quote(package.name)} --from FOLDER_OR_INDEX"
+    return f"{lead}, so install a compatible variant: {command}"
+
+
+def _other_release(package: Package) -> str:
+    other = f"{package.name}!={package.version}" if package.version else f"{package.name}<VERSION"
+    return (
+        "see whether another release runs here, and pin that one: "
+        f"pip download --no-deps -d wheels {shlex.quote(other)} && isaforge audit wheels --cpu host"
+    )

@@ -1,0 +1,90 @@
+"""Running a command, natively or on an emulated CPU, and saying what became of it."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.progress import SILENT, Progress
+from isaforge.diagnose.launch import INHERITED, Launch, runnable, start
+from isaforge.diagnose.qemu import Emulator, emulator_for
+from isaforge.diagnose.results import Crash, OtherCrash, Run, is_illegal_instruction
+from isaforge.diagnose.trace import Ending, Trace
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.host import host_cpu
+
+
+def run_command(
+    command: Sequence[str],
+    cpu: Cpu | None = None,
+    launch: Launch = INHERITED,
+    progress: Progress = SILENT,
+) -> Run:
+    """Run a command and all that it starts on `cpu` under QEMU, or natively without one."""
+    host = host_cpu()
+    if cpu and sys.platform != "linux":
+        raise IsaforgeError(
+            "QEMU emulates single programs only on Linux",
+            "run this in a Linux container or WSL, or use `isaforge audit --cpu` instead",
+        )
+    words = runnable(command, launch)
+    emulator = emulator_for(cpu) if cpu else None
+    with emulator.with_cpuinfo() if emulator else nullcontext() as emulator:
+        trace = _watch(words, launch, emulator)
+    run = Run(
+        tuple(command),
+        cpu or host,
+        emulated=bool(emulator),
+        status=trace.status,
+        unemulated=emulator.lacks if emulator else frozenset(),
+        escaped=trace.escaped,
+        untraced=trace.untraced,
+    )
+    if trace.untraced and is_illegal_instruction(trace.status):
+        from isaforge.diagnose.suspects import audit_for
+
+        progress.note(f"The crash could not be traced: {trace.untraced}. Auditing instead.")
+        return replace(run, suspicion=audit_for(words[0], launch, run.cpu, progress))
+    return _with_endings(run, trace.endings)
+
+
+def _watch(command: Sequence[str], launch: Launch, emulator: Emulator | None) -> Trace:
+    if sys.platform == "linux":
+        from isaforge.diagnose.watching import watch
+
+        return watch(command, launch, emulator)
+    process = start(command, launch)
+    while process.returncode is None:
+        # The terminal interrupts the command too, and it is for the command to decide.
+        with suppress(*[KeyboardInterrupt] if launch.foreground else []):
+            process.wait()
+    return Trace(process.returncode, untraced="isaforge traces only on Linux")
+
+
+def _with_endings(run: Run, endings: Sequence[Ending]) -> Run:
+    fatal = [ending for ending in endings if ending.status == -signal.SIGILL]
+    others = [ending for ending in endings if ending not in fatal] if run.status else []
+    deaths = (OtherCrash(e.program, signal.Signals(-e.status).name) for e in others if e.status < 0)
+    return replace(
+        run,
+        crashes=_explained(fatal, run),
+        handled=_explained([ending for ending in others if ending.fault], run),
+        other_crashes=tuple(dict.fromkeys(deaths)),
+    )
+
+
+def _explained(endings: Sequence[Ending], run: Run) -> tuple[Crash, ...]:
+    """One crash for each place, however many workers died there."""
+    if not endings:
+        return ()
+    # Slow to import, and most commands do not crash.
+    from isaforge.diagnose.crashes import explain_ending
+
+    places = {(e.fault.mapped, e.fault.offset) if e.fault else e.program: e for e in endings}
+    # A launcher whose child died of the signal may send it to itself, to end in the same way.
+    faulted = [ending for ending in places.values() if ending.fault or not ending.signalled]
+    return tuple(explain_ending(e, run.cpu, run.unemulated) for e in faulted or places.values())

@@ -1,0 +1,194 @@
+"""`isaforge run`. The report goes to standard error, since standard output is the command's."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+
+from isaforge.diagnose.results import Crash, Run, Suspicion, is_illegal_instruction
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import display, level_name, level_of, ordered
+from isaforge.report import terminal
+from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, styled
+
+
+def run_document(run: Run) -> dict[str, object]:
+    return {
+        "command": list(run.command),
+        "cpu": {
+            "name": run.cpu.name,
+            "level": run.cpu.level,
+            "features": ordered(run.cpu.features),
+        },
+        "emulated": run.emulated,
+        "status": run.status,
+        "outcome": run.outcome,
+        "crashes": [_crash_document(crash) for crash in run.crashes],
+        "handled": [_crash_document(crash) for crash in run.handled],
+        "other_crashes": [{"program": c.program, "signal": c.signal} for c in run.other_crashes],
+        "unemulated": ordered(run.unemulated),
+        "escaped": list(run.escaped),
+        "untraced": run.untraced,
+        "audit": run.suspicion and _suspicion_document(run.suspicion),
+    }
+
+
+def _crash_document(crash: Crash) -> dict[str, object]:
+    package = crash.package
+    return {
+        "kind": crash.kind,
+        "summary": crash.summary,
+        "program": crash.program,
+        "file": crash.file and str(crash.file),
+        "offset": crash.offset,
+        "generated": crash.generated,
+        "package": package
+        and {
+            "name": package.name,
+            "version": package.version,
+            "build": package.build,
+            "installer": package.installer,
+            "environment": str(package.prefix),
+        },
+        "symbol": crash.symbol,
+        "bytes": crash.code.hex(),
+        "instruction": crash.instruction,
+        "features": ordered(crash.features),
+        "missing": ordered(crash.missing),
+        "level": max(filter(None, map(level_of, crash.features)), default=None),
+        "next": list(crash.next_steps),
+    }
+
+
+def _suspicion_document(suspicion: Suspicion) -> dict[str, object]:
+    return {
+        "paths": [str(path) for path in suspicion.audited],
+        "suspects": [
+            {
+                "name": suspect.name,
+                "missing": ordered(suspect.missing),
+                "evidence": suspect.evidence,
+                "next": list(suspect.next_steps),
+            }
+            for suspect in suspicion.suspects
+        ],
+        "unreadable": list(suspicion.unreadable),
+    }
+
+
+def show_run(run: Run) -> None:
+    """A native command that nothing went wrong with gets no report at all."""
+    if run.emulated:
+        _show_limits(run)
+    for note in run.escaped:
+        terminal.warning(note)
+    if run.untraced and not run.suspicion:
+        terminal.warning(f"a crash in a child process would not have been seen: {run.untraced}")
+    for crash in run.crashes:
+        show_crash(crash, run.cpu)
+    if run.suspicion:
+        _show_suspicion(run.suspicion, run.cpu)
+    elif not run.crashes:
+        _show_other_ending(run)
+
+
+def show_crash(crash: Crash, cpu: Cpu) -> None:
+    _say()
+    _say(f"Illegal instruction: {crash.summary}.", UNSURE if crash.kind == "not-emulated" else BAD)
+    _show_details(crash, cpu)
+
+
+def _show_details(crash: Crash, cpu: Cpu) -> None:
+    package = crash.package
+    details = {
+        "process": crash.program,
+        "package": package and f"{crash.culprit}, installed by {package.installer}",
+        "library": "none: generated code" if crash.generated else crash.file and str(crash.file),
+        "symbol": crash.symbol or (crash.file and f"none; at offset {crash.offset:#x} of the file"),
+        "instruction": crash.instruction
+        or (crash.code and f"no valid one begins {crash.code.hex(' ')}"),
+        "needs": ", ".join(map(_with_level, ordered(crash.features))),
+        "this CPU": crash.features and _described(cpu),
+    }
+    for label, text in details.items():
+        if text:
+            terminal.say(styled(f"  {label:13}", QUIET), str(text), stderr=True)
+    _show_steps(crash.next_steps)
+
+
+def _show_other_ending(run: Run) -> None:
+    for crash in run.handled:
+        _say()
+        _say(f"{crash.program} caught a SIGILL itself, and later failed. That may be why:", UNSURE)
+        _say(f"{crash.summary}.")
+        _show_details(crash, run.cpu)
+    if run.handled:
+        return
+    if run.other_crashes:
+        death = run.other_crashes[-1]
+        _say(
+            f"{death.program} died of {death.signal}, which is not an illegal instruction.", UNSURE
+        )
+        again = shlex.join(run.command)
+        _show_steps([f"if it printed a message first: {again} 2>&1 | isaforge explain"])
+    elif is_illegal_instruction(run.status):
+        _say(f"The status is {run.status}, but no process that it started died of SIGILL.", UNSURE)
+        _show_steps(["if the work is done in a container or by a server, use `isaforge run` there"])
+    elif run.emulated and run.outcome == "passed":
+        _say(f"No illegal instruction on {run.cpu.name}, in the code that this command ran.", GOOD)
+        _show_steps([f"for the code that it did not run: isaforge audit --cpu {_level(run.cpu)}"])
+    elif run.emulated and run.status:
+        _say("The command failed, and no illegal instruction was seen.")
+
+
+def _show_limits(run: Run) -> None:
+    _say()
+    _say(f"Emulated {run.cpu.name} ({_level(run.cpu)}) with QEMU.", QUIET)
+    if run.unemulated:
+        terminal.warning(
+            f"QEMU cannot emulate {display(run.unemulated)}, so the command ran without"
+        )
+    if not run.crashes:
+        silent = ", nor LZCNT's wrong answers" if run.cpu.lacks(["lzcnt"]) else ""
+        _say(f"Emulation cannot show the few faults that QEMU misses (FISTTP){silent}.", QUIET)
+
+
+def _show_suspicion(suspicion: Suspicion, cpu: Cpu) -> None:
+    where = " and ".join(map(str, suspicion.audited))
+    _say()
+    _say(f"Illegal instruction, on {_described(cpu)}.", BAD)
+    for message in suspicion.unreadable:
+        terminal.warning(f"not audited: {message}")
+    for suspect in suspicion.suspects:
+        _say(f"Suspect: {suspect.name} requires {display(suspect.missing)}, which this CPU lacks.")
+        if suspect.evidence:
+            _say(f"  {suspect.evidence}")
+        _show_steps(suspect.next_steps)
+    if not suspicion.suspects:
+        _say(f"Nothing that was audited in {where} requires more than this CPU has.")
+        _show_steps(
+            ["allow tracing (Docker: --cap-add SYS_PTRACE), or audit other paths that it loads"]
+        )
+
+
+def _show_steps(steps: Iterable[str]) -> None:
+    for step in steps:
+        terminal.next_step(step, stderr=True)
+
+
+def _with_level(feature: str) -> str:
+    level = level_of(feature)
+    return f"{display([feature])} ({level_name(level) if level else 'of no level'})"
+
+
+def _described(cpu: Cpu) -> str:
+    has = display(filter(level_of, cpu.features)) or "nothing beyond SSE2"
+    return f"{cpu.name} ({_level(cpu)}), which has {has}"
+
+
+def _level(cpu: Cpu) -> str:
+    return level_name(cpu.level)
+
+
+def _say(text: str = "", style: str = "") -> None:
+    terminal.say(styled(text, style), stderr=True)
