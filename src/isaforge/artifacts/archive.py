@@ -112,7 +112,7 @@ def zip_chunks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[byte
     """A member's content, piece by piece. Its size and checksum are checked at the end."""
     size = checksum = 0
     deflated = info.compress_type == zipfile.ZIP_DEFLATED
-    with archive.open(_as_stored(info) if deflated else info) as stream:
+    with archive.open(as_stored(info) if deflated else info) as stream:
         for chunk in _inflated(stream) if deflated else chunks_of(stream):
             size += len(chunk)
             if size > info.file_size:
@@ -168,7 +168,7 @@ class _BoundedHeader(tarfile.TarInfo):
         return super()._proc_member(tar)  # type: ignore[misc]
 
 
-def _as_stored(info: zipfile.ZipInfo) -> zipfile.ZipInfo:
+def as_stored(info: zipfile.ZipInfo) -> zipfile.ZipInfo:
     """The same member with its compression hidden, so that zipfile hands over its raw bytes."""
     raw = copy.copy(info)
     raw.compress_type, raw.file_size = zipfile.ZIP_STORED, info.compress_size

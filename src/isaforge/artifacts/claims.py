@@ -67,7 +67,7 @@ def wheel_claim(label: str | None, properties: Properties | None = None) -> Clai
     named = label_level(label)
     promises = [] if named is None else [level_features(named)]
     if properties:
-        level, singles = level_in(properties), _with_prerequisites(features_in(properties))
+        level, singles = level_in(properties), with_prerequisites(features_in(properties))
         if level:
             promises = [promise | singles for promise in [*promises, level_features(level)]]
         elif singles:
@@ -96,7 +96,7 @@ def _promise_of(dependency: str) -> frozenset[str] | None:
         return level_features(next((n for n in LEVELS if _admits(version, n)), 1))
     if name.startswith(FEATURE_GATE_PREFIX):
         feature = feature_named(name.removeprefix(FEATURE_GATE_PREFIX))
-        return _with_prerequisites([feature]) if feature else None
+        return with_prerequisites([feature]) if feature else None
     if name == "__archspec":
         return _common_to_cpus(re.split(r"[\s=]", rest)[-1])
     return None
@@ -129,9 +129,9 @@ def _common_to_cpus(pattern: str) -> frozenset[str] | None:
     from isaforge.isa.names import archspec_names, named_cpu
 
     cpus = [named_cpu(name) for name in archspec_names() if fnmatchcase(name, pattern)]
-    features = [cpu.features for cpu in cpus if cpu]
+    features = [cpu.features for cpu in cpus]
     return frozenset.intersection(*features) if features else None
 
 
-def _with_prerequisites(features: Iterable[str]) -> frozenset[str]:
+def with_prerequisites(features: Iterable[str]) -> frozenset[str]:
     return frozenset().union(*(prerequisites(feature) | {feature} for feature in features))

@@ -1,12 +1,13 @@
 """The files inside an artifact, wherever their bytes lie."""
 
+# ruff: noqa: PTH (an environment has 100,000 files, and a Path for each doubles their cost)
+
 from __future__ import annotations
 
 import mmap
 import tempfile
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Protocol
 
 HEAD_BYTES = 4096
@@ -65,17 +66,17 @@ class PackedMember:
 class FileMember:
     """A file on disk. Each of its methods may raise `OSError`."""
 
-    def __init__(self, name: str, path: Path, size: int) -> None:
+    def __init__(self, name: str, path: str, size: int) -> None:
         self.name = name
         self.size = size
         self._path = path
 
     def head(self) -> bytes:
-        with self._path.open("rb", buffering=0) as stream:
+        with open(self._path, "rb", buffering=0) as stream:
             return stream.read(HEAD_BYTES)
 
     def load(self) -> memoryview:
-        with self._path.open("rb") as stream:
+        with open(self._path, "rb") as stream:
             if self.size <= _LARGEST_AS_BYTES:
                 return memoryview(stream.read())
             return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from packaging.tags import Tag, parse_tag
 from packaging.utils import canonicalize_name
@@ -33,14 +34,19 @@ class WheelName:
     label: str | None = None
 
     @classmethod
+    def of(cls, path: str | PurePath) -> WheelName | None:
+        """The name of the file at `path`, if it is a wheel's."""
+        match = _NAME.fullmatch(PurePath(path).name)
+        return cls(**match.groupdict()) if match and _is_valid(match) else None
+
+    @classmethod
     def parse(cls, filename: str) -> WheelName:
-        match = _NAME.fullmatch(filename)
-        if not match or not _is_valid(match):
-            raise IsaforgeError(
-                f"{filename} is not the name of a wheel",
-                "give it back its name, NAME-VERSION-PYTHON-ABI-PLATFORM[-LABEL].whl",
-            )
-        return cls(**match.groupdict())
+        if name := cls.of(filename):
+            return name
+        raise IsaforgeError(
+            f"{filename} is not the name of a wheel",
+            "give it back its name, NAME-VERSION-PYTHON-ABI-PLATFORM[-LABEL].whl",
+        )
 
     @property
     def name(self) -> str:
@@ -50,6 +56,11 @@ class WheelName:
     @property
     def tags(self) -> frozenset[Tag]:
         return parse_tag(f"{self.python}-{self.abi}-{self.platform}")
+
+    @property
+    def system(self) -> str:
+        """The platform without its version: `linux_x86_64` for every manylinux."""
+        return re.sub(r"^many|(?<=linux)\d+|(_\d+){2}(?=_)", "", self.platform.split(".")[0])
 
     @property
     def variants_filename(self) -> str:

@@ -1,0 +1,83 @@
+"""What every kind of artifact has in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from isaforge.artifacts.bundle import BundledBuild
+from isaforge.artifacts.claims import Claim
+from isaforge.artifacts.members import Member
+from isaforge.base.errors import IsaforgeError
+
+Kind = Literal["wheel", "conda", "binary", "folder"]
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """What a package, binary or folder says of itself."""
+
+    path: str
+    """For an installed package, its `.dist-info` folder or its file in `conda-meta`."""
+    kind: Kind
+    name: str | None = None
+    version: str | None = None
+    build: str | None = None
+    """A conda package's build string, or a wheel's variant label."""
+    claim: Claim = Claim()
+    bundle: tuple[BundledBuild, ...] = ()
+    environment: str | None = None
+    """The environment that it is installed in."""
+
+    @property
+    def title(self) -> str:
+        if self.name:
+            return " ".join(filter(None, [self.name, self.version]))
+        return "files that no package owns" if self.environment else self.path
+
+
+@dataclass(frozen=True)
+class Tree:
+    """An artifact that lies unpacked on the disk."""
+
+    artifact: Artifact
+    root: Path
+    files: tuple[str, ...]
+    """Relative to `root`."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """An artifact that is open for reading."""
+
+    artifact: Artifact
+    members: Iterable[Member]
+    size: int | None = None
+    """The sum of the members' sizes, where it is known beforehand."""
+    sequential: bool = False
+    """A member must be done with before the next is asked for."""
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """An input that could not be read, of which nothing is therefore known."""
+
+    path: str
+    message: str
+    remedy: str | None = None
+
+    @classmethod
+    def because(cls, path: str | Path, error: IsaforgeError | OSError) -> Unreadable:
+        if isinstance(error, IsaforgeError):
+            return cls(str(path), error.message, error.remedy)
+        message = f"cannot read {path}: {error.strerror or error}"
+        return cls(str(path), message, "check the path and its permissions")
+
+    def as_error(self) -> IsaforgeError:
+        return IsaforgeError(self.message, self.remedy)
+
+
+Source = Path | Tree
+"""An artifact that has been found but not opened: one file, or a tree of them."""

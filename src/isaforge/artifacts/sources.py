@@ -1,0 +1,96 @@
+"""From the paths that a user names to artifacts, and from an artifact to its contents."""
+
+from __future__ import annotations
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from isaforge.artifacts import conda
+from isaforge.artifacts.archive import open_zip
+from isaforge.artifacts.environments import installed_packages, is_environment
+from isaforge.artifacts.folders import tree_contents, walk
+from isaforge.artifacts.members import FileMember
+from isaforge.artifacts.model import Artifact, Contents, Source, Tree, Unreadable
+from isaforge.artifacts.wheel import wheel_contents
+from isaforge.base.errors import IsaforgeError
+
+PACKAGE_SUFFIXES = (".whl", ".conda", ".tar.bz2")
+
+
+def find_sources(path: Path) -> Iterator[Source | Unreadable]:
+    """The artifacts at `path`. A folder's loose files, which come last, are one of them."""
+    try:
+        if not path.is_dir():
+            yield path
+        elif is_environment(path):
+            yield from installed_packages(path)
+        elif (path / conda.INDEX).is_file():
+            yield source_at(path)
+        else:
+            yield from _in_folder(path)
+    except (IsaforgeError, OSError) as error:
+        yield Unreadable.because(path, error)
+
+
+def source_at(path: Path) -> Source:
+    """`path` as one artifact, whatever packages a folder there may hold."""
+    if not path.is_dir():
+        return path
+    files = []
+    for found in walk(path, stop_at=lambda folder: False):
+        if isinstance(found, Unreadable):
+            raise found.as_error()
+        files.append(str(found))
+    if conda.INDEX not in files:
+        return Tree(Artifact(str(path), "folder"), path, tuple(files))
+    record = conda.read_record((path / conda.INDEX).read_bytes(), str(path / conda.INDEX))
+    payload = tuple(name for name in files if not name.startswith("info/"))
+    return Tree(conda.describe_record(record, path), path, payload)
+
+
+@contextmanager
+def open_source(source: Source) -> Iterator[Contents]:
+    """Open an artifact. A file that is no archive is taken for a binary, for the caller to try."""
+    if isinstance(source, Tree):
+        yield tree_contents(source)
+        return
+    status = source.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise IsaforgeError(f"{source} is not a regular file", "save it to a file, and audit that")
+    file = FileMember(source.name, str(source), status.st_size)
+    head = file.head()
+    if head.startswith(b"BZh") or source.name.endswith(".tar.bz2"):
+        with conda.open_tar_bz2(source) as contents:
+            yield contents
+    elif head.startswith(b"PK") or source.name.endswith(PACKAGE_SUFFIXES):
+        with open_zip(source) as archive:
+            if source.suffix == ".conda" or conda.is_conda_zip(archive):
+                with conda.open_conda(archive, source) as contents:
+                    yield contents
+            else:
+                yield wheel_contents(archive, source)
+    else:
+        yield Contents(Artifact(str(source), "binary"), [file], file.size)
+
+
+def _in_folder(root: Path) -> Iterator[Source | Unreadable]:
+    loose = []
+    for found in walk(root, stop_at=_holds_packages):
+        if isinstance(found, Unreadable):
+            yield found
+        elif isinstance(found, Path):
+            yield from find_sources(found)
+        elif found.endswith(PACKAGE_SUFFIXES):
+            yield root / found
+        else:
+            loose.append(found)
+    yield Tree(Artifact(str(root), "folder"), root, tuple(loose))
+
+
+def _holds_packages(folder: Path) -> bool:
+    try:
+        return is_environment(folder) or (folder / conda.INDEX).is_file()
+    except OSError:  # the walk reports it on going in
+        return False

@@ -1,0 +1,96 @@
+"""A whole audit: every artifact at some paths, and every check that applies to them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from isaforge.artifacts.model import Unreadable
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.findings import Finding
+from isaforge.audit.gpu import check_gpu
+from isaforge.audit.judge import check_claim, check_cpu
+from isaforge.audit.regression import check_against
+from isaforge.audit.run import audit_paths
+from isaforge.audit.tags import TagTarget, check_tags
+from isaforge.audit.variants import check_variants
+from isaforge.base.progress import SILENT, Progress
+from isaforge.isa.cpu import Cpu
+
+
+@dataclass(frozen=True)
+class Target(TagTarget):
+    """What artifacts are held against. With no `cpu`, each is held against its own claim."""
+
+    cpu: Cpu | None = None
+    gpu: int | None = None
+    """A compute capability, as 86 for 8.6."""
+
+
+@dataclass(frozen=True)
+class Review:
+    target: Target
+    artifacts: tuple[ArtifactAudit, ...]
+    findings: tuple[Finding, ...]
+    unreadable: tuple[Unreadable, ...]
+    """The inputs, and the binaries inside them, that could not be read."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether there is a finding that is more than a warning."""
+        return any(not finding.warning for finding in self.findings)
+
+    @property
+    def ok(self) -> bool:
+        """Whether everything was read, and nothing failed."""
+        return not self.failed and not self.unreadable
+
+
+def review(
+    paths: Iterable[str | os.PathLike[str]],
+    target: Target = Target(),
+    *,
+    against: Iterable[str | os.PathLike[str]] = (),
+    cache: bool = True,
+    jobs: int | None = None,
+    progress: Progress = SILENT,
+) -> Review:
+    """Audit `paths`, and judge what is there. `against` holds the release before."""
+    given, earlier = [Path(path) for path in paths], list(against)
+    # `dist/*` names a release's variants.json along with its wheels.
+    indexes = [path for path in given if path.name.endswith("-variants.json") and path.is_file()]
+    inputs = [path for path in given if path not in indexes] or given
+
+    audits, unreadable = _sorted_out(audit_paths(inputs, cache=cache, jobs=jobs, progress=progress))
+    findings = [finding for audit in audits for finding in _check(audit, target)]
+    findings += check_variants(audits, indexes)
+    if earlier:
+        before, lost = _sorted_out(audit_paths(earlier, cache=cache, jobs=jobs, progress=progress))
+        unreadable += lost
+        findings += check_against(audits, before)
+    return Review(target, tuple(audits), tuple(dict.fromkeys(findings)), tuple(unreadable))
+
+
+def _check(audit: ArtifactAudit, target: Target) -> Iterator[Finding]:
+    yield from check_cpu(audit, target.cpu) if target.cpu else check_claim(audit)
+    if target.gpu:
+        yield from check_gpu(audit, target.gpu)
+    yield from check_tags(audit, target)
+
+
+def _sorted_out(
+    results: Iterable[ArtifactAudit | Unreadable],
+) -> tuple[Sequence[ArtifactAudit], list[Unreadable]]:
+    audits, unreadable = [], []
+    for result in results:
+        if isinstance(result, Unreadable):
+            unreadable.append(result)
+            continue
+        audits.append(result)
+        unreadable += [
+            Unreadable(result.path, f"{result.path}: {gap.file}: {gap.reason}", "get it again")
+            for gap in result.damaged
+        ]
+    return audits, unreadable

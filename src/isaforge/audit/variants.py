@@ -1,0 +1,184 @@
+"""Checks on the variant wheels of a release, taken together."""
+
+from __future__ import annotations
+
+import email
+import functools
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from isaforge.artifacts.archive import open_zip
+from isaforge.artifacts.claims import label_level
+from isaforge.artifacts.variant import NAMESPACE, Properties, level_in, read_variants
+from isaforge.artifacts.wheel import dist_info_of
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.findings import Finding
+from isaforge.base.errors import IsaforgeError
+
+_REINDEX = "write it again with `isaforge wheel index`"
+
+
+@dataclass(frozen=True)
+class _Wheel:
+    audit: ArtifactAudit
+    name: WheelName
+    variants: dict[str, Properties] | None
+    metadata: dict[str, list[str]]
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.audit.path).parent
+
+
+def check_variants(audits: Iterable[ArtifactAudit], indexes: Sequence[Path]) -> Iterator[Finding]:
+    """`indexes` are variants.json files. Where none is a release's, one beside its wheels is."""
+    releases: dict[tuple[str, ...], list[tuple[ArtifactAudit, WheelName]]] = {}
+    for audit in audits:
+        if audit.kind == "wheel" and (name := WheelName.of(audit.path)):
+            releases.setdefault(_release(name), []).append((audit, name))
+
+    wheels_in = functools.cache(_wheels_in)
+    for builds in releases.values():
+        wheels = [_read(audit, name) for audit, name in builds]
+        for wheel in wheels:
+            yield from _label_against_variant_json(wheel)
+        if any(wheel.name.label for wheel in wheels):
+            yield from _wheels_against_index(wheels, indexes, wheels_in(wheels[0].folder))
+            yield from _fallback(wheels, wheels_in)
+            yield from _identical_code(wheels)
+            yield from _metadata(wheels)
+
+
+def _release(name: WheelName) -> tuple[str, ...]:
+    """The same for the wheels that an installer chooses between by their labels."""
+    return name.variants_filename, name.python, name.abi, name.system
+
+
+def _wheels_in(folder: Path) -> list[WheelName]:
+    return list(filter(None, map(WheelName.of, folder.glob("*.whl"))))
+
+
+def _read(audit: ArtifactAudit, name: WheelName) -> _Wheel:
+    with open_zip(Path(audit.path)) as archive:
+        dist_info = dist_info_of(archive, Path(audit.path))
+        message = email.message_from_bytes(dist_info.read("METADATA") or b"")
+        variants = dist_info.variants()
+    fields = {key.title(): sorted(map(str, message.get_all(key, []))) for key in message}
+    description = {"Description": str(message.get_payload()).split()}
+    return _Wheel(audit, name, variants, description | fields)
+
+
+def _label_against_variant_json(wheel: _Wheel) -> Iterator[Finding]:
+    label, variants = wheel.name.label, wheel.variants
+    if variants is None:
+        fault = label and f"is labelled {label}, but holds no variant.json"
+    elif list(variants) != [label]:
+        fault = (
+            f"has {f'the label {label}' if label else 'no label'} in its name,"
+            f" but {', '.join(variants) or 'none'} in its variant.json"
+        )
+    elif (named := label_level(label)) and named != (stated := level_in(variants[str(label)])):
+        fault = f"is labelled {label}, but its variant.json asks for {_level(stated)}"
+    else:
+        fault = None
+    if fault:
+        remedy = "label the plain wheel with `isaforge wheel tag`; renaming one is not enough"
+        yield Finding(wheel.audit.path, "variant-files", f"{wheel.name} {fault}.", remedy)
+
+
+def _wheels_against_index(
+    wheels: Sequence[_Wheel], indexes: Sequence[Path], neighbours: Sequence[WheelName]
+) -> Iterator[Finding]:
+    filename = wheels[0].name.variants_filename
+    places = [*indexes, *(wheel.folder / filename for wheel in wheels)]
+    index = next((path for path in places if path.name == filename and path.is_file()), None)
+
+    def finding(message: str, wheel: _Wheel = wheels[0], *, warning: bool = False) -> Finding:
+        return Finding(wheel.audit.path, "variant-files", message, _REINDEX, warning=warning)
+
+    if index is None:
+        if len(wheels) > 1:
+            message = f"There is no {filename}, without which uv ignores the labelled wheels."
+            yield finding(message, warning=True)
+        return
+    try:
+        listed = read_variants(index.read_bytes(), str(index))
+    except IsaforgeError as error:
+        yield finding(error.message)
+        return
+
+    for wheel in wheels:
+        label = wheel.name.label
+        if label and label not in listed:
+            yield finding(f"{filename} does not list {label}, so nothing installs it.", wheel)
+        elif label and (own := (wheel.variants or {}).get(label, listed[label])) != listed[label]:
+            theirs, ours = json.dumps(listed[label]), json.dumps(own)
+            yield finding(f"{filename} gives {label} {theirs}, but its variant.json {ours}.", wheel)
+    at_hand = [*neighbours, *(wheel.name for wheel in wheels)]
+    present = {name.label for name in at_hand if name.variants_filename == filename}
+    if absent := sorted(listed.keys() - present):
+        yield finding(
+            f"{filename} lists {', '.join(absent)}, of which no wheel is here.", warning=True
+        )
+    providers = json.loads(index.read_bytes()).get("providers")
+    if any(NAMESPACE in each for each in listed.values()) and NAMESPACE not in str(providers):
+        message = f"{filename} names no provider for {NAMESPACE}, so uv ignores its levels."
+        yield finding(message, warning=True)
+
+
+def _fallback(
+    wheels: Sequence[_Wheel], wheels_in: Callable[[Path], list[WheelName]]
+) -> Iterator[Finding]:
+    """One wheel alone is no release, and a fallback that was not named may lie beside the rest."""
+    if len(wheels) < 2 or any(wheel.audit.claim.level == 1 for wheel in wheels):
+        return
+    first = wheels[0]
+    for name in itertools.chain(*(wheels_in(wheel.folder) for wheel in wheels)):
+        is_v1 = name.label in (None, "null") or label_level(name.label) == 1
+        if is_v1 and _release(name) == _release(first.name):
+            return
+    yield Finding(
+        first.audit.path,
+        "fallback",
+        f"{first.audit.title} has no v1 fallback for {first.name.python}: pip, and every CPU below"
+        f" v{min(wheel.audit.claim.level for wheel in wheels)}, will find no wheel.",
+        "build it with -march=x86-64 too, and publish that wheel without a label",
+    )
+
+
+def _identical_code(wheels: Sequence[_Wheel]) -> Iterator[Finding]:
+    lowest_with: dict[frozenset[object], _Wheel] = {}
+    for wheel in sorted(wheels, key=lambda wheel: wheel.audit.claim.level):
+        code = frozenset(binary.code_digest for binary in wheel.audit.binaries if binary.level)
+        lower, level = lowest_with.setdefault(code, wheel), wheel.audit.claim.level
+        if code and lower.audit.claim.level < level:
+            yield Finding(
+                wheel.audit.path,
+                "identical-code",
+                f"The v{level} build of {wheel.audit.title} has code identical to the"
+                f" v{lower.audit.claim.level} build's: the flag never reached the compiler, or"
+                " changed nothing.",
+                "build each level in a fresh folder with `isaforge build`, or drop this level",
+            )
+
+
+def _metadata(wheels: Sequence[_Wheel]) -> Iterator[Finding]:
+    first, *others = sorted(wheels, key=lambda wheel: wheel.name.label or "")
+    for wheel in others:
+        keys = first.metadata.keys() | wheel.metadata.keys()
+        if fields := sorted(k for k in keys if first.metadata.get(k) != wheel.metadata.get(k)):
+            yield Finding(
+                wheel.audit.path,
+                "metadata",
+                f"The metadata of {wheel.name} differs from that of {first.name} in"
+                f" {', '.join(fields)}, and an installer reads only one of them.",
+                "build every level from the same source and settings",
+            )
+
+
+def _level(level: int | None) -> str:
+    return f"v{level}" if level else "no level"
