@@ -1,0 +1,23 @@
+"""The options that the commands over conda channels share."""
+
+import click
+
+channel_option = click.option(
+    "-c",
+    "--channel",
+    "channels",
+    metavar="CHANNEL",
+    multiple=True,
+    help="A channel's name, address or folder. Repeat it, the most preferred first.",
+)
+override_option = click.option(
+    "--override-channels",
+    "override",
+    is_flag=True,
+    help="Leave out the channels of your conda configuration.",
+)
+platform_option = click.option(
+    "--platform",
+    type=click.Choice(["linux-64", "osx-64", "win-64"]),
+    help="The conda platform.  [default: this machine's]",
+)

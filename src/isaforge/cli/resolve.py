@@ -1,0 +1,74 @@
+"""`isaforge resolve`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from isaforge.cli.conda_options import channel_option, override_option, platform_option
+from isaforge.cli.shared import CPU, Exit, example, json_option
+from isaforge.isa.cpu import Cpu
+
+if TYPE_CHECKING:
+    from isaforge.conda.settings import Priority
+
+
+@click.command(
+    "resolve",
+    epilog=example(
+        "isaforge resolve tensorflow -c conda-forge",
+        "isaforge resolve numpy python=3.12 -c conda-forge --cpu core2 --audit",
+    ),
+)
+@click.argument("specs", metavar="PACKAGE...", nargs=-1, required=True)
+@channel_option
+@override_option
+@click.option(
+    "--channel-priority",
+    "priority",
+    type=click.Choice(["strict", "flexible", "disabled"]),
+    help="As in conda.  [default: as configured, or else strict]",
+)
+@platform_option
+@click.option(
+    "--cpu",
+    "cpus",
+    type=CPU,
+    multiple=True,
+    help="A CPU to solve for. Repeat it for more.  [default: a range of generations]",
+)
+@click.option("--audit", is_flag=True, help="Download and audit each CPU's whole environment.")
+@json_option
+def command(
+    specs: tuple[str, ...],
+    channels: tuple[str, ...],
+    override: bool,
+    priority: Priority | None,
+    platform: str | None,
+    cpus: tuple[Cpu, ...],
+    audit: bool,
+    as_json: bool,
+) -> None:
+    """Show what each CPU would install from conda channels.
+
+    Exits 1 where a CPU gets nothing, or gets a package that needs more than the CPU has.
+    """
+    from isaforge.conda.channels import open_channels
+    from isaforge.conda.resolve import resolve
+    from isaforge.conda.solver import Solver, Target, host_platform
+    from isaforge.isa.names import GENERATIONS, named_cpu
+    from isaforge.report import resolve as report
+    from isaforge.report.document import print_json
+    from isaforge.report.progress import TerminalProgress
+
+    progress = TerminalProgress()
+    opened = open_channels(channels, override=override, progress=progress)
+    solver = Solver(opened, Target(platform or host_platform()), priority)
+    cpus = cpus or tuple(map(named_cpu, GENERATIONS))
+    resolution = resolve(specs, solver, cpus, audit=audit, progress=progress)
+    if as_json:
+        print_json(report.document(resolution))
+    else:
+        report.show(resolution)
+    raise click.exceptions.Exit(Exit.OK if resolution.ok else Exit.FINDING)

@@ -1,0 +1,186 @@
+"""Finding channels as conda does, and reading their indexes."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import rattler
+from rattler import PackageFormatSelection, SparseRepoData
+
+from isaforge.base.compression import zstd
+from isaforge.base.download import NotFoundError, RemoteFile, download, local_path
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.files import cache_dir, replacing
+from isaforge.base.progress import SILENT, Progress
+from isaforge.base.text import redact
+from isaforge.conda.index import subdirs_of
+from isaforge.conda.records import Record, from_rattler
+from isaforge.conda.settings import Settings, load_settings
+
+X86_PLATFORMS = ("linux-64", "osx-64", "win-64")
+
+_FRESH_SECONDS = 600
+"""How long a remote channel's index is used before it is downloaded again."""
+_PATH = re.compile(r"[./~\\]|[A-Za-z]:[\\/]")
+
+
+class Channel:
+    """A folder or a server. Its `url` may hold a token; its `label` is safe to show."""
+
+    def __init__(self, url: str, label: str, settings: Settings, progress: Progress) -> None:
+        self.url = url.rstrip("/")
+        self.label = redact(label)
+        self.folder = local_path(url)
+        self.settings = settings
+        self._progress = progress
+        self._indexes: dict[str, SparseRepoData | None] = {}
+        try:
+            # rattler quotes addresses in its errors, so it never learns the token.
+            self._native = rattler.Channel(redact(self.url))
+        except rattler.exceptions.InvalidChannelError:
+            raise IsaforgeError(f"{self.label} is not a channel's address", "check it") from None
+
+    def subdirs(self) -> list[str]:
+        """The platforms that it has an index for. A server is asked only for x86-64 and noarch."""
+        candidates = subdirs_of(self.folder) if self.folder else [*X86_PLATFORMS, "noarch"]
+        return [subdir for subdir in candidates if self.index(subdir) is not None]
+
+    def index(self, subdir: str) -> SparseRepoData | None:
+        """The index of one platform, or None where the channel has none."""
+        if subdir not in self._indexes:
+            path = self.folder / subdir / "repodata.json" if self.folder else self._cached(subdir)
+            self._indexes[subdir] = self._open(subdir, path) if path and path.is_file() else None
+        return self._indexes[subdir]
+
+    def records(self, subdir: str, name: str | None = None) -> Iterator[Record]:
+        """A platform's records, or those of one package, read one name at a time."""
+        index = self.index(subdir)
+        if index is None:
+            return
+        for each in [name] if name else index.package_names(PackageFormatSelection.BOTH):
+            try:
+                found = index.load_records(each, PackageFormatSelection.BOTH)
+            except Exception as error:  # rattler's errors have no common class
+                raise self._damaged(subdir, error) from None
+            yield from map(self.record, found)
+
+    def offers(self, record: rattler.RepoDataRecord) -> bool:
+        return record.channel.rstrip("/") == self._native.base_url.rstrip("/")
+
+    def record(self, record: rattler.RepoDataRecord) -> Record:
+        """One of its records as rattler read it, with the token back in its address."""
+        inside = record.url.removeprefix(self._native.base_url)
+        url = record.url if inside == record.url else f"{self.url}/{inside}"
+        return from_rattler(record, url, self.label)
+
+    def missing(self) -> IsaforgeError:
+        """The error for a channel that has no index at all."""
+        if self.folder:
+            remedy = "name the folder that holds noarch/repodata.json"
+            return IsaforgeError(f"{self.label} is not a channel: it has no index", remedy)
+        if self.settings.offline:
+            remedy = "turn off `offline` in your conda configuration"
+            return IsaforgeError(f"the index of {self.label} is not in the cache", remedy)
+        return IsaforgeError(
+            f"there is no channel {self.label}: {redact(self.url)} has no index",
+            "check its name; a folder is named by its path, such as ./channel",
+        )
+
+    def _open(self, subdir: str, path: Path) -> SparseRepoData:
+        try:
+            return SparseRepoData(self._native, subdir, path)
+        except Exception as error:  # rattler's errors have no common class
+            if not self.folder:
+                path.unlink()
+            raise self._damaged(subdir, error) from None
+
+    def _cached(self, subdir: str) -> Path | None:
+        key = hashlib.sha256(f"{redact(self.url)}/{subdir}".encode()).hexdigest()[:32]
+        path = cache_dir("repodata") / key / "repodata.json"
+        if self.settings.offline or (
+            path.exists() and 0 <= time.time() - path.stat().st_mtime < _FRESH_SECONDS
+        ):
+            return path
+        for name in ("repodata.json.zst", "repodata.json"):
+            try:
+                self._download(subdir, name, path)
+            except NotFoundError:
+                continue
+            return path
+        return None
+
+    def _download(self, subdir: str, name: str, path: Path) -> None:
+        file = RemoteFile(f"{self.url}/{subdir}/{name}")
+        with self.settings.session() as session, replacing(path) as scratch:
+            got = download(file, into=scratch.parent, progress=self._progress, session=session)
+            if got != scratch:
+                try:
+                    with zstd.open(got) as packed, scratch.open("wb") as plain:
+                        shutil.copyfileobj(packed, plain)
+                except (zstd.ZstdError, EOFError) as error:
+                    raise self._damaged(subdir, error) from None
+
+    def _damaged(self, subdir: str, error: Exception) -> IsaforgeError:
+        remedy = "index it again" if self.folder else "check its address, and any proxy in between"
+        return IsaforgeError(f"the {subdir} index of {self.label} cannot be read: {error}", remedy)
+
+
+def open_channels(
+    names: Iterable[str], *, override: bool = False, progress: Progress = SILENT
+) -> list[Channel]:
+    """The channels with these names, addresses or paths, then the configured ones.
+
+    With `override`, as with conda's `--override-channels`, the configured ones are left out.
+    """
+    settings, given = load_settings(), list(names)
+    configured = [] if override or "nodefaults" in given else list(settings.channels)
+    if "defaults" in configured and "defaults" not in settings.multichannels:
+        progress.warn("the configured channel `defaults` is left out: default_channels is not set")
+        configured.remove("defaults")
+    channels: dict[str, Channel] = {}
+    for name in [*given, *configured]:
+        for member in () if name == "nodefaults" else settings.multichannels.get(name, [name]):
+            channel = _first_that_answers(member, settings, progress)
+            channels.setdefault(channel.url, channel)
+    if not channels:
+        raise IsaforgeError("no channel is given or configured", "name one: -c conda-forge")
+    return list(channels.values())
+
+
+def _first_that_answers(name: str, settings: Settings, progress: Progress) -> Channel:
+    *earlier, last = settings.mirrors.get(name) or [_address(name, settings)]
+    for url in earlier:
+        channel = Channel(url, name, settings, progress)
+        try:
+            if channel.index("noarch") is not None:
+                return channel
+        except IsaforgeError as error:
+            progress.warn(f"trying the next mirror: {error}")
+    return Channel(last, name, settings, progress)
+
+
+def _address(name: str, settings: Settings) -> str:
+    if "://" in name and not name.startswith("file:"):
+        return name
+    folder = (local_path(name) or Path(name)).expanduser()
+    # A bare word means a folder only if that is a channel: a project may have a conda-forge/.
+    if name.startswith("file:") or _PATH.match(name) or any(folder.glob("*/repodata.json")):
+        if not folder.is_dir():
+            raise IsaforgeError(f"there is no channel at {folder}", "check the path")
+        return folder.resolve().as_uri()
+    if name == "defaults":
+        remedy = "give its address instead, or set default_channels in your .condarc"
+        raise IsaforgeError("only conda knows where the channel `defaults` is", remedy)
+    matching = (key for key in settings.custom_channels if f"{name}/".startswith(f"{key}/"))
+    base = settings.custom_channels.get(max(matching, key=len, default=""), settings.channel_alias)
+    if base:
+        return f"{base.rstrip('/')}/{name}"
+    try:
+        return rattler.Channel(name).base_url
+    except rattler.exceptions.InvalidChannelError:
+        raise IsaforgeError(f"{name!r} is not a channel's name", "check it") from None

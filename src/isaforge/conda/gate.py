@@ -1,0 +1,134 @@
+"""Gates and pins: the empty packages by which a solver tells CPUs apart.
+
+All that a solver knows of a CPU is its archspec name, the build string of `__archspec`. A gate has
+one build for each name that passes it, so a package that depends on it installs only there.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+
+from isaforge.conda.package import Package
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import (
+    CONDA_FLOOR,
+    display,
+    level_name,
+    level_of,
+    ordered,
+    prerequisites,
+)
+from isaforge.isa.gates import FEATURE_GATE_PREFIX, LEVEL_GATE, pin_name
+from isaforge.isa.names import archspec_names, level_cpu, named_cpu
+
+_LICENSE = "MIT"
+
+
+def level_tag(level: int) -> str:
+    """The part of a build string that says its level, and that a pin matches."""
+    return f"x86_64_v{level}"
+
+
+def level_dependency(level: int, gate: str = LEVEL_GATE) -> list[str]:
+    """What a build of this level depends on. At v1 nothing, so that any CPU can install it."""
+    return [f"{gate} >={level}"] if level > 1 else []
+
+
+def level_gate(name: str = LEVEL_GATE) -> list[Package]:
+    """The builds of the gate whose version is the CPU's level. An unknown CPU is at level 1."""
+    summary = "Installs at the x86-64 level of the CPU"
+    gated = [
+        Package(name, str(cpu.level), cpu.name, 0, _only_on(cpu), summary=summary, license=_LICENSE)
+        for cpu in _known_cpus()
+        if cpu.level > 1
+    ]
+    return [Package(name, "1", "any", summary=summary, license=_LICENSE), *gated]
+
+
+def feature_gate(feature: str) -> list[Package]:
+    """The builds of the gate that installs only on a CPU with `feature`."""
+    name, summary = FEATURE_GATE_PREFIX + feature, f"Installs on a CPU with {display([feature])}"
+    return [
+        Package(name, "1", cpu.name, 0, _only_on(cpu), summary=summary, license=_LICENSE)
+        for cpu in _known_cpus()
+        if feature in cpu.features
+    ]
+
+
+def gate_dependencies(required: Iterable[str]) -> list[str]:
+    """The fewest gates that admit every CPU that has the `required` features, and no other."""
+    needed = frozenset(required) - CONDA_FLOOR
+    level = min((cpu.level for cpu in admitted(needed)), default=1)
+    needed -= floor_cpu(level).features
+    gated = set(needed)
+    for feature in reversed(ordered(needed)):
+        if _is_implied(feature, gated - {feature}, level):
+            gated.remove(feature)
+    return [*level_dependency(level), *(FEATURE_GATE_PREFIX + name for name in ordered(gated))]
+
+
+def gate_packages(dependencies: Iterable[str]) -> list[Package]:
+    """Every build of those of our gates that `dependencies` name."""
+    packages = []
+    for name in sorted({dependency.split()[0] for dependency in dependencies}):
+        if name == LEVEL_GATE:
+            packages += level_gate()
+        elif name.startswith(FEATURE_GATE_PREFIX):
+            packages += feature_gate(name.removeprefix(FEATURE_GATE_PREFIX))
+    return packages
+
+
+def pins(name: str, version: str, levels: Iterable[int]) -> list[Package]:
+    """A pin for each level. It names the build, since a v3 CPU cannot install the gate at 2."""
+    return [
+        Package(
+            pin_name(name, level),
+            version,
+            "0",
+            depends=(f"{name} * *{level_tag(level)}_*",),
+            summary=f"Holds {name} at its {level_name(level)} build",
+            license=_LICENSE,
+        )
+        for level in levels
+    ]
+
+
+def admitted(required: Iterable[str]) -> list[Cpu]:
+    """Those of the CPUs that a solver can name which have the `required` features."""
+    features = frozenset(required)
+    return [cpu for cpu in _known_cpus() if features <= cpu.features]
+
+
+@functools.cache
+def floor_cpu(level: int) -> Cpu:
+    """What the level gate lets a package count on: all that every real CPU of the level has.
+
+    That is more than the level itself. Every v3 CPU has PCLMULQDQ, for one, and micromamba calls
+    them all `x86_64_v3`, so a package that needs it has to be open to that name.
+    """
+    real = (cpu for cpu in map(named_cpu, archspec_names()) if cpu.vendor != "generic")
+    shared = frozenset.intersection(*(cpu.features for cpu in real if cpu.level >= level))
+    least = level_cpu(level)
+    return replace(least, features=least.features | shared | CONDA_FLOOR)
+
+
+@functools.cache
+def _known_cpus() -> tuple[Cpu, ...]:
+    return tuple(
+        replace(cpu, features=cpu.features | floor_cpu(cpu.level).features)
+        for cpu in map(named_cpu, archspec_names())
+    )
+
+
+def _is_implied(feature: str, others: set[str], level: int) -> bool:
+    # A level's feature keeps its gate even where no CPU lacks it, so that the claim shows it.
+    if level_of(feature):
+        return any(feature in prerequisites(other) for other in others)
+    passing = admitted(floor_cpu(level).features | others)
+    return bool(passing) and all(feature in cpu.features for cpu in passing)
+
+
+def _only_on(cpu: Cpu) -> tuple[str, ...]:
+    return (f"__archspec * {cpu.archspec}",)

@@ -1,0 +1,162 @@
+"""Adding packages to a local channel, and keeping its index true to its files."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.files import cache_dir, scratch_beside, sha256_of
+from isaforge.base.locking import locked
+from isaforge.conda.package import Package, read_index, write_package
+
+Patches = Mapping[str, Mapping[str, object]]
+"""Fields to replace in index records, by `SUBDIR/FILE`."""
+
+_SUBDIR = re.compile(r"noarch|(linux|osx|win|freebsd|zos|emscripten|wasi)-\w+")
+_SECTIONS = {".conda": "packages.conda", ".bz2": "packages"}
+_INDEX = "repodata.json"
+_INSTRUCTIONS = "patch_instructions.json"
+# Other indexers leave these, and solvers would read them in preference to the new index.
+_DERIVED = ("repodata.json.*", "current_repodata.json*", "repodata_shards.*", "repodata.jlap")
+
+
+def publish(
+    channel: Path,
+    packages: Iterable[Package | Path] = (),
+    *,
+    remove: Iterable[str] = (),
+    patches: Patches | None = None,
+    documents: Mapping[str, str] | None = None,
+) -> None:
+    """Add `packages` to a channel, which need not exist, and index it.
+
+    A file whose content has not changed keeps its record, with any patch. `remove` and `documents`
+    name files by their paths in the channel; a file that is also added is not removed. Everything
+    is written aside first, so a full disk or an interrupt leaves the channel as it was.
+    """
+    with _staging(channel) as stage:
+        for package in packages:
+            _stage(package, stage)
+        gone = {channel / name for name in remove if not (stage / name).exists()}
+        subdirs = sorted({"noarch", *subdirs_of(channel), *subdirs_of(stage)})
+        for subdir in subdirs:
+            _stage_index(channel / subdir, stage / subdir, gone, patches or {})
+        for name, text in (documents or {}).items():
+            (stage / name).parent.mkdir(parents=True, exist_ok=True)
+            (stage / name).write_bytes(text.encode())
+        _move_in(stage, channel)
+        for path in gone:
+            path.unlink(missing_ok=True)
+
+
+def subdirs_of(channel: Path) -> list[str]:
+    """The platform folders of a local channel."""
+    folders = (path.name for path in channel.iterdir() if path.is_dir())
+    return sorted(filter(_SUBDIR.fullmatch, folders))
+
+
+def _stage(package: Package | Path, stage: Path) -> None:
+    if isinstance(package, Package):
+        write_package(package, stage)
+        return
+    subdir = str(read_index(package).get("subdir"))
+    if not _SUBDIR.fullmatch(subdir):
+        raise IsaforgeError(f"{package} names no known platform", "build the package again")
+    (stage / subdir).mkdir(exist_ok=True)
+    shutil.copyfile(package, stage / subdir / package.name)
+
+
+@contextmanager
+def _staging(channel: Path) -> Iterator[Path]:
+    is_new = not channel.exists()
+    key = hashlib.sha256(bytes(channel.resolve())).hexdigest()[:32]
+    try:
+        with locked(cache_dir("locks") / key), scratch_beside(channel / "noarch") as stage:
+            yield stage
+    except BaseException:
+        if is_new:
+            with suppress(OSError):
+                channel.rmdir()
+        raise
+
+
+def _stage_index(folder: Path, staged: Path, gone: set[Path], patches: Patches) -> None:
+    old = _read(folder / _INDEX)
+    # Under a base URL the records are of files that live elsewhere.
+    elsewhere = "base_url" in old.get("info", {})
+    index = {"info": {"subdir": folder.name}, "removed": [], "repodata_version": 1, **old}
+    index |= {key: dict(old.get(key, {})) if elsewhere else {} for key in _SECTIONS.values()}
+    files = {path.name: path for path in [*_packages_in(folder), *_packages_in(staged)]}
+    own_patches = {}
+    for name, path in files.items():
+        if path in gone or name in index["removed"]:
+            continue
+        section = _SECTIONS[path.suffix]
+        record = _record(path, old.get(section, {}).get(name))
+        if patch := patches.get(f"{folder.name}/{name}"):
+            own_patches[name] = patch
+        index[section][name] = record | dict(patch or {})
+    staged.mkdir(exist_ok=True)
+    if index != old:
+        _write(staged / _INDEX, index)
+    if own_patches:
+        _stage_instructions(folder, staged, own_patches)
+
+
+def _stage_instructions(folder: Path, staged: Path, patches: Patches) -> None:
+    """conda-index applies this file, so the patches outlast its indexing as they do ours."""
+    instructions = {"patch_instructions_version": 1, **_read(folder / _INSTRUCTIONS)}
+    for name, patch in patches.items():
+        instructions.setdefault(_SECTIONS[Path(name).suffix], {})[name] = patch
+    _write(staged / _INSTRUCTIONS, instructions)
+
+
+def _record(path: Path, known: dict[str, Any] | None) -> dict[str, Any]:
+    sha256 = sha256_of(path)
+    if known and known.get("sha256") == sha256:
+        return known
+    with path.open("rb") as stream:
+        md5 = hashlib.file_digest(stream, "md5").hexdigest()
+    sums = {"sha256": sha256, "md5": md5, "size": path.stat().st_size}
+    return (known if known and known.get("md5") == md5 else read_index(path)) | sums
+
+
+def _move_in(stage: Path, channel: Path) -> None:
+    # An index comes after the files that it lists, and noarch's, which has the gates, first.
+    def turn(path: Path) -> tuple[bool, bool]:
+        return path.name == _INDEX, path.parent.name != "noarch"
+
+    for path in sorted(filter(Path.is_file, stage.rglob("*")), key=turn):
+        target = channel / path.relative_to(stage)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(target)
+        if target.name == _INDEX:
+            for stale in [found for name in _DERIVED for found in target.parent.glob(name)]:
+                stale.unlink()
+
+
+def _packages_in(folder: Path) -> list[Path]:
+    return [*folder.glob("*.conda"), *folder.glob("*.tar.bz2")]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except ValueError:
+        document = None
+    if not isinstance(document, dict):
+        raise IsaforgeError(f"{path} is damaged", "delete it, and run the command again")
+    return document
+
+
+def _write(path: Path, document: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(document, indent=1, sort_keys=True) + "\n", encoding="utf-8")

@@ -1,0 +1,171 @@
+"""Asking a real solver, py-rattler's, what it would install on a given CPU."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import rattler
+from rattler.exceptions import InstallerError, InvalidVersionError, SolverError
+from rattler.package import BuildString
+
+from isaforge.base.errors import IsaforgeError, did_you_mean
+from isaforge.base.progress import SILENT, Progress
+from isaforge.base.text import redact
+from isaforge.conda.channels import X86_PLATFORMS, Channel
+from isaforge.conda.downloads import fetch_files
+from isaforge.conda.records import Record, name_in, parse_spec
+from isaforge.conda.settings import Priority
+from isaforge.isa.cpu import Cpu
+
+# What is assumed of a system that is not this one.
+_SYSTEMS = {
+    "linux-64": {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"},
+    "osx-64": {"__unix": "0", "__osx": "13.0"},
+    "win-64": {"__win": "10"},
+}
+_PRIORITIES = {
+    "strict": rattler.ChannelPriority.Strict,
+    "flexible": rattler.ChannelPriority.Flexible,
+    "disabled": rattler.ChannelPriority.Disabled,
+}
+
+
+class UnsolvableError(IsaforgeError):
+    """No set of packages satisfies the request. The message is the solver's account of why."""
+
+
+def host_platform() -> str:
+    """This machine's conda platform, or Linux's where this machine is not x86-64."""
+    current = str(rattler.Subdir.current())
+    return current if current in X86_PLATFORMS else X86_PLATFORMS[0]
+
+
+@dataclass(frozen=True)
+class Target:
+    """The system to solve for, apart from its CPU.
+
+    What is not given is taken from conda's `CONDA_OVERRIDE_*` variables, then from this machine.
+    """
+
+    platform: str = field(default_factory=host_platform)
+    glibc: str | None = None
+    cuda: str | None = None
+    """The CUDA version of the driver. Empty for no GPU."""
+
+
+class Solver:
+    def __init__(
+        self,
+        channels: Sequence[Channel],
+        target: Target | None = None,
+        priority: Priority | None = None,
+    ) -> None:
+        self.channels = tuple(channels)
+        self.target = target or Target()
+        self.priority: Priority = priority or channels[0].settings.priority or "strict"
+        self._subdirs = (self.target.platform, "noarch")
+        self._indexes = [index for channel in channels for index in self._indexes_of(channel)]
+        self._system = _system_packages(self.target)
+
+    def solve(
+        self, specs: Iterable[str], cpu: Cpu, constraints: Iterable[str] = ()
+    ) -> tuple[Record, ...]:
+        """The whole environment, by name. `constraints` bind only what is installed anyway."""
+        solving = rattler.solve_with_sparse_repodata(
+            list(map(parse_spec, specs)),
+            self._indexes,
+            virtual_packages=[*self._system, _virtual("__archspec", "1", cpu.archspec)],
+            channel_priority=_PRIORITIES[self.priority],
+            constraints=list(map(parse_spec, constraints)),
+            add_pip_as_python_dependency=True,
+        )
+        try:
+            solution = asyncio.run(solving)
+        except SolverError as error:
+            raise UnsolvableError(redact(str(error)).strip()) from None
+        except (OSError, rattler.exceptions.IoError) as error:
+            raise IsaforgeError(f"a channel's index cannot be read: {error}") from None
+        records = (
+            next(channel for channel in self.channels if channel.offers(found)).record(found)
+            for found in solution
+        )
+        return tuple(sorted(records, key=lambda record: record.name))
+
+    def builds(self, name: str) -> list[Record]:
+        """The builds of a package that the solver chooses among, each once."""
+        found: dict[tuple[str, str], Record] = {}
+        for channel in self.channels:
+            records = [each for subdir in self._subdirs for each in channel.records(subdir, name)]
+            for record in sorted(records, key=lambda each: not each.file_name.endswith(".conda")):
+                found.setdefault((record.version, record.build), record)
+            if found and self.priority == "strict":
+                break
+        return list(found.values())
+
+    def has(self, name: str) -> bool:
+        return any(
+            any(channel.records(subdir, name))
+            for channel in self.channels
+            for subdir in self._subdirs
+        )
+
+    def require(self, spec: str) -> None:
+        """Fail unless some channel has a package of the name that `spec` asks for."""
+        parse_spec(spec)
+        name = name_in(spec)
+        if not self.has(name):
+            names = {each for index in self._indexes for each in index.package_names()}
+            where = ", ".join(channel.label for channel in self.channels)
+            raise IsaforgeError(
+                f"there is no package {name} for {self.target.platform} in {where}",
+                did_you_mean(name, names) or "check its name, or add its channel with -c",
+            )
+
+    def _indexes_of(self, channel: Channel) -> list[rattler.SparseRepoData]:
+        indexes = [index for index in map(channel.index, self._subdirs) if index is not None]
+        if not indexes:
+            raise channel.missing()
+        return indexes
+
+
+def install(records: Sequence[Record], prefix: Path, progress: Progress = SILENT) -> None:
+    """Make `prefix` an environment that holds exactly these packages."""
+    paths = fetch_files([record.file for record in records], progress)
+
+    async def link() -> None:
+        local = [await rattler.RepoDataRecord.from_package_archive(path) for path in paths]
+        await rattler.install(local, prefix, show_progress=False, execute_link_scripts=True)
+
+    with progress.task(f"Installing {len(records)} packages"):
+        try:
+            asyncio.run(link())
+        except InstallerError as error:
+            raise IsaforgeError(f"cannot install into {prefix}: {error}") from error
+
+
+def _system_packages(target: Target) -> list[rattler.GenericVirtualPackage]:
+    versions = dict(_SYSTEMS[target.platform])
+    if target.platform == str(rattler.Subdir.current()):
+        # rattler's own handling of the overrides refuses a CPU name that it does not know.
+        detected = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides())
+        generic = (package.into_generic() for package in detected)
+        versions = {package.name.normalized: str(package.version) for package in generic}
+        versions.pop("__archspec", None)
+    for name in {*versions, "__cuda"}:
+        if (override := os.environ.get(f"CONDA_OVERRIDE_{name[2:].upper()}")) is not None:
+            versions[name] = override
+    given = {"__glibc": target.glibc, "__cuda": target.cuda}
+    versions |= {name: version for name, version in given.items() if version is not None}
+    return [_virtual(name, version, "0") for name, version in versions.items() if version]
+
+
+def _virtual(name: str, version: str, build: str) -> rattler.GenericVirtualPackage:
+    try:
+        parsed = rattler.Version(version)
+    except InvalidVersionError:
+        raise IsaforgeError(f"{version!r} is not a version of {name[2:]}", "check it") from None
+    return rattler.GenericVirtualPackage(rattler.PackageName(name), parsed, BuildString(build))

@@ -1,0 +1,52 @@
+"""What the reports on conda channels share: records, shortfalls and the line that installs."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from isaforge.audit.wording import evidence_sentence, leading
+from isaforge.base.text import redact
+from isaforge.base.yaml import dump_yaml
+from isaforge.conda.records import Record, Shortfall
+from isaforge.isa.features import display, ordered
+from isaforge.report import terminal
+
+
+def record_document(record: Record) -> dict[str, object]:
+    return {
+        "name": record.name,
+        "version": record.version,
+        "build": record.build,
+        "build_number": record.build_number,
+        "channel": record.channel,
+    }
+
+
+def shortfall_document(shortfall: Shortfall) -> dict[str, object]:
+    return {
+        **record_document(shortfall.record),
+        "missing": ordered(shortfall.missing),
+        "evidence": evidence_sentence(shortfall.evidence) if shortfall.evidence else None,
+    }
+
+
+def features(missing: frozenset[str]) -> str:
+    return display(leading(missing))
+
+
+def channel_options(channels: Iterable[str]) -> list[str]:
+    return [word for channel in channels for word in ("-c", redact(channel))]
+
+
+def show_install(name: str, channels: Sequence[str]) -> None:
+    """The command that installs from a channel of ours, and the settings that keep it so."""
+    command = ["conda", "install", "--strict-channel-priority", *channel_options(channels), name]
+    terminal.say("\nInstall it with:\n\n  ", terminal.styled(shlex.join(command), "bold"))
+    terminal.say(
+        "\nWithout strict priority a solver can go round this channel. "
+        "To make it last, put this in your .condarc:\n"
+    )
+    settings = dump_yaml({"channel_priority": "strict", "channels": list(channels)})
+    for line in settings.splitlines():
+        terminal.say("  ", line)

@@ -1,0 +1,120 @@
+"""The report of `isaforge resolve`."""
+
+from __future__ import annotations
+
+import shlex
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from rich.text import Text
+
+from isaforge.audit.wording import evidence_sentence
+from isaforge.base.text import redact
+from isaforge.conda.records import Shortfall, name_in
+from isaforge.conda.resolve import Outcome, Resolution
+from isaforge.report import terminal
+from isaforge.report.conda import channel_options, features, record_document, shortfall_document
+
+_Finding = TypeVar("_Finding", bound=Hashable)
+
+_LINES_OF_FAILURE = 12
+
+
+def document(resolution: Resolution) -> dict[str, object]:
+    return {
+        "specs": list(map(redact, resolution.specs)),
+        "channels": resolution.channels,
+        "platform": resolution.platform,
+        "channel_priority": resolution.priority,
+        "audited": resolution.audited,
+        "cpus": list(map(_outcome_document, resolution.outcomes)),
+    }
+
+
+def _outcome_document(outcome: Outcome) -> dict[str, object]:
+    return {
+        "name": outcome.cpu.name,
+        "archspec": outcome.cpu.archspec,
+        "level": outcome.cpu.level,
+        "ok": outcome.ok,
+        "packages": list(map(record_document, outcome.chosen)),
+        "claimed_level": outcome.level,
+        "environment": list(map(record_document, outcome.environment)),
+        "failure": outcome.failure,
+        "overclaims": list(map(shortfall_document, outcome.overclaims)),
+        "shortfalls": list(map(shortfall_document, outcome.shortfalls)),
+        "unanalysed": outcome.unanalysed,
+    }
+
+
+def show(resolution: Resolution) -> None:
+    names = list(dict.fromkeys(map(name_in, resolution.specs)))
+    rows = [_row(outcome, names, resolution.audited) for outcome in resolution.outcomes]
+    terminal.table(["CPU", "level", *names, "claims", "verdict"], rows)
+    if len(resolution.channels) > 1:
+        terminal.say(terminal.styled(f"Channel priority: {resolution.priority}.", terminal.QUIET))
+    for shortfall, cpus in _by_finding(resolution, lambda outcome: outcome.overclaims):
+        _show_shortfall(shortfall, cpus, "claims")
+    for shortfall, cpus in _by_finding(resolution, lambda outcome: outcome.shortfalls):
+        _show_shortfall(shortfall, cpus, "requires")
+    for failure, cpus in _by_finding(resolution, lambda outcome: filter(None, [outcome.failure])):
+        _show_failure(failure, cpus)
+    for gap, _ in _by_finding(resolution, lambda outcome: outcome.unanalysed):
+        terminal.warning(f"not analysed: {gap}")
+    if any(outcome.overclaims or outcome.shortfalls for outcome in resolution.outcomes):
+        options = channel_options(resolution.channels)
+        terminal.next_step(
+            shlex.join(["isaforge", "selector", names[0], *options, "-o", "channel"])
+        )
+
+
+def _row(outcome: Outcome, names: list[str], audited: bool) -> list[str | Text]:
+    builds = {record.name: f"{record.version} {record.build}" for record in outcome.chosen}
+    return [
+        outcome.cpu.name,
+        f"v{outcome.cpu.level}",
+        *(builds.get(name, "-") for name in names),
+        f"v{outcome.level}" if outcome.level else "-",
+        _verdict(outcome, audited),
+    ]
+
+
+def _verdict(outcome: Outcome, audited: bool) -> Text:
+    if outcome.failure:
+        return terminal.styled("gets nothing", terminal.BAD)
+    if outcome.shortfalls:
+        culprits = ", ".join(each.record.name for each in outcome.shortfalls)
+        return terminal.styled(f"will not run: {culprits}", terminal.BAD)
+    if outcome.overclaims:
+        return terminal.styled("claims too much", terminal.BAD)
+    if outcome.unanalysed:
+        return terminal.styled("unsure", terminal.UNSURE)
+    return terminal.styled("runs" if audited else "installs", terminal.GOOD)
+
+
+def _by_finding(
+    resolution: Resolution, findings: Callable[[Outcome], Iterable[_Finding]]
+) -> list[tuple[_Finding, str]]:
+    """Each finding once, with the CPUs that it is true of."""
+    cpus = defaultdict(list)
+    for outcome in resolution.outcomes:
+        for finding in findings(outcome):
+            cpus[finding].append(outcome.cpu.name)
+    return [(finding, ", ".join(names)) for finding, names in cpus.items()]
+
+
+def _show_shortfall(shortfall: Shortfall, cpus: str, verb: str) -> None:
+    record = terminal.styled(str(shortfall.record), "bold")
+    terminal.say("\n", record, f" will not run on {cpus}: it {verb} {features(shortfall.missing)}.")
+    if shortfall.evidence:
+        terminal.say("  ", evidence_sentence(shortfall.evidence))
+
+
+def _show_failure(failure: str, cpus: str) -> None:
+    lines = failure.splitlines()
+    if len(lines) > _LINES_OF_FAILURE:
+        lines[_LINES_OF_FAILURE:] = ["... (--json has the rest)"]
+    terminal.say(f"\nNothing can be installed on {cpus}:")
+    terminal.say(textwrap.indent("\n".join(lines), "  "))
