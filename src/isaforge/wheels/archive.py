@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from isaforge.artifacts.archive import _as_stored, chunks_of, open_zip, zip_chunks
+from isaforge.artifacts.archive import as_stored, chunks_of, open_zip, zip_chunks
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
 
@@ -123,7 +123,7 @@ def _write_member(archive: zipfile.ZipFile, stream: IO[bytes], name: str, member
     info.CRC, info.compress_size = source.info.CRC, source.info.compress_size
     info.header_offset = stream.tell()
     stream.write(info.FileHeader())
-    with source.archive.open(_as_stored(source.info)) as deflated:
+    with source.archive.open(as_stored(source.info)) as deflated:
         shutil.copyfileobj(deflated, stream)
     archive.filelist.append(info)
     archive.start_dir = stream.tell()
