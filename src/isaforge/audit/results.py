@@ -34,8 +34,7 @@ class Linkage:
     """`module`: a Python extension. `object`: input to a linker, which nothing loads."""
     soname: str | None = None
     needed: tuple[str, ...] = ()
-    interface: str | None = None
-    """A digest of the exported names. Builds of one library for several CPUs share it."""
+    checks_cpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,8 @@ class BinaryAudit:
     linkage: Linkage = Linkage()
     accepted: tuple[str, ...] = ()
     """Those of the accepted symbol patterns without which it would require more."""
+    code_digest: str | None = None
+    """Equal for two binaries whose executable sections are the same."""
 
     @property
     def level(self) -> int | None:

@@ -78,6 +78,8 @@ class Image:
     """The file names, without folders, of the libraries that are loaded with it."""
     declared: frozenset[str] = frozenset()
     """The features that its headers say it needs."""
+    assumed: frozenset[str] = frozenset()
+    """The features of every CPU that its operating system runs on."""
     cuda_sections: tuple[memoryview, ...] = ()
     unanalysed: tuple[str, ...] = ()
     """Code that the reader knows to be out of reach, each as a sentence."""

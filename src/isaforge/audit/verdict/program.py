@@ -1,0 +1,134 @@
+"""The functions of a binary that count as code, and what they are called."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from functools import cached_property, reduce
+from itertools import compress
+from operator import or_
+
+from isaforge.binary.flow import Flow
+from isaforge.binary.forms import ANY_FEATURE, UNDECODED, UNLISTED, Edge, bits_of, features_in
+from isaforge.binary.graph import Graph
+from isaforge.binary.image import Image
+
+CALLS = (Edge.CALL, Edge.POINTER)
+"""The edges of a call: straight to a function, or by way of a slot that points to it."""
+USES = (*CALLS, Edge.ADDRESS, Edge.READ, Edge.NEXT)
+"""The edges by which code may come to run: also a taken address, or a table that holds one."""
+
+_STUB_SIZE = 16
+
+
+class Program:
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self.graph = Graph(image)
+        self.traits = self.graph.traits
+        self._flows: dict[int, Flow] = {}
+        self._feature_bits = ANY_FEATURE & ~bits_of(image.assumed)
+        self.featured = self.having(self._feature_bits)
+        """The functions that use any feature."""
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        traits = reduce(or_, {self.traits[each] for each in self.featured}, 0)
+        return features_in(traits & self._feature_bits)
+
+    def features_of(self, node: int) -> frozenset[str]:
+        traits = self.traits[node] if self.graph.is_function(node) else 0
+        return features_in(traits & self._feature_bits)
+
+    def having(self, bits: int) -> list[int]:
+        """The functions that have any of these traits, leaving out data that looks like code."""
+        traits = self.traits
+        found = compress(range(len(traits)), map(bits.__and__, traits))
+        return [each for each in found if not traits[each] & UNLISTED or self._is_code(each)]
+
+    def flow(self, function: int) -> Flow:
+        if function not in self._flows:
+            if len(self._flows) > 64:
+                self._flows.clear()
+            start = self.graph.starts[function]
+            self._flows[function] = Flow(
+                self.image.code_at(start, self.graph.size(function)), start
+            )
+        return self._flows[function]
+
+    def is_stub(self, node: int) -> bool:
+        """Whether a node only passes a call on: a slot, or a jump through one."""
+        graph = self.graph
+        if not graph.is_function(node):
+            return True
+        return graph.size(node) <= _STUB_SIZE and any(
+            not graph.is_function(each) for each in graph.targets(node, Edge.CALL)
+        )
+
+    def users(self, node: int, *kinds: Edge) -> set[int]:
+        """The functions that refer to `node` in these ways, directly or through stubs."""
+        graph = self.graph
+        found, seen, pending = set(), {node}, [node]
+        while pending:
+            for source in graph.sources(pending.pop(), Edge.POINTER, *kinds):
+                if source not in seen:
+                    seen.add(source)
+                    if self.is_stub(source):
+                        pending.append(source)
+                    else:
+                        found.add(source)
+        return found
+
+    def through_stubs(self, node: int) -> int:
+        """The node that a reference to `node` ends at."""
+        for _ in range(3):
+            onward = self.graph.targets(node, *CALLS) if self.is_stub(node) else []
+            if not onward:
+                break
+            node = onward[0]
+        return node
+
+    def names(self, functions: Collection[int]) -> dict[int, str]:
+        """The symbols of those functions that have one."""
+        starts, exports = self.graph.starts, self.image.exports
+        unexported = [starts[each] for each in functions if starts[each] not in exports]
+        local = self.image.name_functions(unexported) if unexported else {}
+        named = ((each, exports.get(starts[each]) or local.get(starts[each])) for each in functions)
+        return {function: name for function, name in named if name}
+
+    def entries(self, *kinds: str) -> list[int]:
+        return self.functions_at(each.address for each in self.image.entries if each.kind in kinds)
+
+    def functions_at(self, addresses: Iterable[int]) -> list[int]:
+        return [node for node in self.graph.nodes_at(addresses) if self.graph.is_function(node)]
+
+    def _is_code(self, function: int) -> bool:
+        """Whether something runs an unlisted function, or points at its very start."""
+        graph, seen, pending = self.graph, {function}, [function]
+        while pending:
+            node = pending.pop()
+            if not self.traits[node] & UNLISTED or node in self._known_starts:
+                return True
+            if self.traits[node] & UNDECODED or graph.sources(node, Edge.READ, Edge.WRITE):
+                continue
+            if graph.sources(node, Edge.POINTER, Edge.ADDRESS) and self._returns(node):
+                return True
+            callers = [each for each in graph.sources(node, Edge.CALL) if each not in seen]
+            seen.update(callers)
+            pending += callers
+        return False
+
+    def _returns(self, function: int) -> bool:
+        end = self.graph.ends[function]
+        return not any(
+            step.instruction.next_ip == end and step.role.name not in ("STOPS", "JUMPS", "CALLS")
+            for step in self.flow(function).steps.values()
+        )
+
+    @cached_property
+    def _known_starts(self) -> set[int]:
+        image = self.image
+        addresses = {*image.exports, *image.resolvers, *(each.address for each in image.entries)}
+        unlisted = compress(range(len(self.traits)), map(UNLISTED.__and__, self.traits))
+        if len(addresses) < 10_000:
+            return set(self.functions_at(addresses))
+        return {each for each in unlisted if self.graph.starts[each] in addresses}

@@ -1,0 +1,57 @@
+/* The hot loops of the audit. portable.py does the same in Python, and says what each returns. */
+
+#ifndef ISAFORGE_NATIVE_H
+#define ISAFORGE_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* As in forms.py. An edge keeps its kind in its low bits. */
+enum role { PLAIN, LEA, STORE, CALLS, BRANCHES, JUMPS, STOPS, PADS, INVALID };
+enum kind { CALL, ADDRESS, READ, WRITE, POINTER, NEXT };
+enum { KIND_BITS = 3, KIND_MASK = 7, UNLISTED = 1, UNDECODED = 2 };
+
+enum { LONGEST_INSTRUCTION = 15, KEY_BITS = 23 };
+
+/* `measure` looks at no more than this many bytes, whatever they are. */
+enum { WINDOW = 32 };
+
+typedef struct {
+    unsigned length; /* 0 if no instruction is encoded like this */
+    uint32_t key;    /* all that decides which instruction this is, without its operands */
+    enum { NO_TARGET, BRANCH_TARGET, MEMORY_TARGET } target;
+    int32_t distance; /* from the end of the instruction to its target */
+} Shape;
+
+Shape measure(const uint8_t window[WINDOW]);
+
+/* A growing array. Running out of memory sets `failed`, and drops what is added. */
+typedef struct {
+    uint64_t *items;
+    size_t count, room;
+    bool failed;
+} List;
+
+void grow(List *list);
+
+static inline void append(List *list, uint64_t item)
+{
+    if (list->count == list->room)
+        grow(list);
+    if (!list->failed)
+        list->items[list->count++] = item;
+}
+
+/* A converter for PyArg_ParseTuple's "O&": a buffer that is safe to read as 64-bit or 32-bit items. */
+int as_words(PyObject *object, void *view);
+int as_half_words(PyObject *object, void *view);
+
+PyObject *sweep(PyObject *module, PyObject *arguments);
+PyObject *link_nodes(PyObject *module, PyObject *arguments);
+PyObject *walk(PyObject *module, PyObject *arguments);
+
+#endif

@@ -1,0 +1,56 @@
+"""The bounds of functions, from the tables for unwinding, which stripping leaves in place."""
+
+from __future__ import annotations
+
+import struct
+from array import array
+
+from isaforge.binary.elf_headers import PT_GNU_EH_FRAME, Headers, whole_rows
+from isaforge.binary.image import CorruptBinaryError
+
+# Version 1; a 32-bit pointer to .eh_frame; a 32-bit count; rows of 32-bit offsets.
+_USUAL_INDEX = bytes([1, 0x1B, 0x03, 0x3B])
+_RECORD = struct.Struct("<IIiI")  # length, CIE, start relative to this field, size of the code
+
+
+def unwind_bounds(headers: Headers) -> array[int]:
+    """Start, end, start, end... Empty where the tables are missing or of an unusual kind."""
+    try:
+        for segment in headers.segments_of(PT_GNU_EH_FRAME)[:1]:
+            index = headers.bytes_at(segment.offset, segment.file_size, "unwind index")
+            if index[:4] == _USUAL_INDEX:
+                return _indexed_bounds(headers, index, segment.address)
+        if section := headers.section_named(".eh_frame"):
+            return _unindexed_bounds(headers.contents(section), section.address)
+    except (struct.error, OverflowError):
+        raise CorruptBinaryError("ELF", "its unwind tables point outside the file") from None
+    return array("Q")
+
+
+def _indexed_bounds(headers: Headers, index: memoryview, base: int) -> array[int]:
+    (count,) = struct.unpack_from("<I", index, 8)
+    rows = whole_rows(index[12 : 12 + 8 * count], 8).cast("i")
+    bounds = array("Q")
+    if not rows:
+        return bounds
+    lowest = min(rows[1::2])
+    records = headers.mapped(base + lowest, None, "unwind tables")
+    read, add = _RECORD.unpack_from, bounds.append
+    for start, record in zip(rows[0::2], rows[1::2], strict=True):
+        _, _, distance, size = read(records, record - lowest)
+        if record + 8 + distance == start:  # or else the record has another encoding
+            add(base + start)
+            add(base + start + size)
+    return bounds
+
+
+def _unindexed_bounds(records: memoryview, address: int) -> array[int]:
+    bounds = array("Q")
+    offset = 0
+    while offset + _RECORD.size <= len(records):
+        length, cie, distance, size = _RECORD.unpack_from(records, offset)
+        start = address + offset + 8 + distance
+        if length and cie and start >= 0:
+            bounds.extend([start, start + size])
+        offset += 4 + length
+    return bounds
