@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from isaforge.artifacts.variant import are_strings
 from isaforge.base.errors import IsaforgeError
 from isaforge.isa.features import LEVELS, ordered
 
@@ -51,6 +52,6 @@ def read_manifest(data: bytes, origin: str) -> tuple[BundledBuild, ...]:
 
 def _build(entry: Any) -> BundledBuild:
     level, features, files = entry["level"], entry["features"], entry["files"]
-    if level not in LEVELS or not all(isinstance(word, str) for word in features + files):
+    if level not in LEVELS or not are_strings(features) or not are_strings(files):
         raise ValueError(entry)
     return BundledBuild(int(level), frozenset(features), tuple(files))

@@ -25,7 +25,7 @@ from isaforge.isa.gates import CONDA_FORGE_GATE, FEATURE_GATE_PREFIX, LEVEL_GATE
 Source = Literal["default", "floor", "label", "gate", "bundle", "level"]
 
 _DEPENDENCY = re.compile(r"(?:\S*::)?(?P<name>[\w.-]+)\s*(?P<rest>.*)", re.DOTALL)
-_COMPARISON = re.compile(r"(?P<operator>[<>!=~]*)(?P<major>\d+)(?P<minor>.*)")
+_COMPARISON = re.compile(r"(?P<operator>[<>!=~]*)(?P<number>\d+(\.\d+)?)(\.?\*)?")
 _OPERATORS = {
     ">=": operator.ge,
     ">": operator.gt,
@@ -55,6 +55,9 @@ class Claim:
         return frozenset(filter(level_of, required)) - self.features
 
 
+NO_CLAIM = Claim()
+
+
 def level_claim(level: int, *, conda: bool = False) -> Claim:
     return Claim(level_features(level) | (CONDA_FLOOR if conda else frozenset()), "level")
 
@@ -72,7 +75,7 @@ def wheel_claim(label: str | None, properties: Properties | None = None) -> Clai
             promises = [promise | singles for promise in [*promises, level_features(level)]]
         elif singles:
             promises = [singles]
-    return Claim(frozenset.intersection(*promises), "label") if promises else Claim()
+    return Claim(frozenset.intersection(*promises), "label") if promises else NO_CLAIM
 
 
 def label_level(label: str | None) -> int | None:
@@ -122,7 +125,7 @@ def _holds(comparison: str, level: int) -> bool:
     match = _COMPARISON.fullmatch(comparison)
     if not match:
         return True
-    return bool(_OPERATORS.get(match["operator"], operator.eq)(level, int(match["major"])))
+    return bool(_OPERATORS.get(match["operator"], operator.eq)(level, float(match["number"])))
 
 
 def _common_to_cpus(pattern: str) -> frozenset[str] | None:

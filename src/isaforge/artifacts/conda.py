@@ -14,6 +14,7 @@ from isaforge.artifacts.archive import chunks_of, read_metadata, reading, tar_me
 from isaforge.artifacts.claims import conda_claim
 from isaforge.artifacts.members import PackedMember
 from isaforge.artifacts.model import Artifact, Contents
+from isaforge.artifacts.variant import are_strings
 from isaforge.base.errors import IsaforgeError
 
 INDEX = "info/index.json"
@@ -23,8 +24,8 @@ def read_record(data: bytes, origin: str) -> dict[str, Any]:
     """A package's index.json, or its record in an environment's `conda-meta`."""
     try:
         record: dict[str, Any] = json.loads(data)
-        lists = [record.get("depends") or [], record.get("files") or []]
-        sound = all(isinstance(word, str) for word in [record["name"], *lists[0] + lists[1]])
+        lists = [record["name"]], record.get("depends") or [], record.get("files") or []
+        sound = all(map(are_strings, lists))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         sound = False
     if not sound:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from isaforge.artifacts.claims import Claim, conda_claim
+from isaforge.artifacts.claims import NO_CLAIM, conda_claim
 from isaforge.artifacts.conda import describe_record, read_record
 from isaforge.artifacts.folders import walk
 from isaforge.artifacts.model import Artifact, Tree, Unreadable
@@ -67,7 +67,7 @@ def installed_packages(root: Path) -> Iterator[Tree | Unreadable]:
             yield found
         elif isinstance(found, str) and found not in owned and not found.endswith(".pyc"):
             unowned.append(found)
-    claim = conda_claim([]) if is_conda else Claim()
+    claim = conda_claim([]) if is_conda else NO_CLAIM
     artifact = Artifact(str(root), "folder", claim=claim, environment=str(root))
     yield Tree(artifact, root, tuple(unowned))
 

@@ -1,6 +1,7 @@
 """Walking folders, through symbolic links but never round a loop of them."""
 
-# ruff: noqa: PTH (an environment has 100,000 files, and a Path for each doubles their cost)
+# An environment has 100,000 files, and a Path for each would double their cost.
+# ruff: noqa: PTH116, PTH118
 
 from __future__ import annotations
 

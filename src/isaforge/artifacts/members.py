@@ -1,6 +1,7 @@
 """The files inside an artifact, wherever their bytes lie."""
 
-# ruff: noqa: PTH (an environment has 100,000 files, and a Path for each doubles their cost)
+# An environment has 100,000 files, and a Path for each would double their cost.
+# ruff: noqa: PTH123
 
 from __future__ import annotations
 

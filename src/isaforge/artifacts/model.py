@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from isaforge.artifacts.bundle import BundledBuild
-from isaforge.artifacts.claims import Claim
+from isaforge.artifacts.claims import NO_CLAIM, Claim
 from isaforge.artifacts.members import Member
 from isaforge.base.errors import IsaforgeError
 
@@ -26,7 +26,7 @@ class Artifact:
     version: str | None = None
     build: str | None = None
     """A conda package's build string, or a wheel's variant label."""
-    claim: Claim = Claim()
+    claim: Claim = NO_CLAIM
     bundle: tuple[BundledBuild, ...] = ()
     environment: str | None = None
     """The environment that it is installed in."""

@@ -42,10 +42,11 @@ def features_in(properties: Properties) -> frozenset[str]:
 
 def _are_properties(value: Any) -> bool:
     return isinstance(value, dict) and all(
-        isinstance(namespace, dict) and all(map(_are_values, namespace.values()))
+        isinstance(namespace, dict) and all(map(are_strings, namespace.values()))
         for namespace in value.values()
     )
 
 
-def _are_values(value: Any) -> bool:
+def are_strings(value: Any) -> bool:
+    """Whether a value out of a stranger's JSON is a list of strings."""
     return isinstance(value, list) and all(isinstance(each, str) for each in value)

@@ -45,7 +45,7 @@ def _compare(audit: ArtifactAudit, before: Sequence[ArtifactAudit]) -> Iterator[
                 audit.path,
                 "regression",
                 f"{audit.title} needs more than {earlier.title}: it now requires {display(added)}.",
-                f"look for a new {likely_flag(audit.requires, added)} in its build or its toolchain",
+                f"look for a new {likely_flag(audit.requires, added)} in its build or toolchain",
                 audit.evidence_for(added),
             )
             break

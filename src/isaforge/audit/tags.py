@@ -66,7 +66,8 @@ def _python_misfit(name: WheelName, python: str | None) -> str | None:
     if any((tag.interpreter, tag.abi) in supported for tag in name.tags):
         return None
     target = f"Python {python}" if python else "this Python ({}.{})".format(*sys.version_info)
-    if {tag.interpreter for tag in name.tags} & {interpreter for interpreter, _ in supported}:
+    own = {interpreter for interpreter, abi in supported if abi != "abi3"}
+    if any(tag.interpreter in own for tag in name.tags):
         return f"its ABI tag {name.abi} does not fit {target}"
     return f"its Python tag {name.python} does not fit {target}"
 

@@ -1,0 +1,254 @@
+"""`isaforge audit` on the terminal: verdicts and evidence, the table, and what to do next."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.text import Text
+
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.findings import Finding
+from isaforge.audit.gpu import capability_name, cuda_of, needs_compiling, runs_on_gpu, target_names
+from isaforge.audit.judge import lacking, runs_on
+from isaforge.audit.results import BinaryAudit, Evidence
+from isaforge.audit.review import Review, Target
+from isaforge.audit.wording import cpu_phrase, need_phrase, promise_phrase
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import display, level_name, ordered
+from isaforge.report import terminal
+from isaforge.report.audit_table import STYLES, runs_everywhere, show_generations
+from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
+
+_FEW = 4
+"""Up to so many artifacts are each shown in full. Of more, only those with something to say."""
+_WARNINGS_SHOWN = 3
+_LONGEST_SYMBOL = 72
+_CLAIM_SOURCES = {
+    "default": "by default",
+    "floor": "conda-forge's floor",
+    "label": "by its label",
+    "gate": "by its gate",
+    "bundle": "the lowest build in its bundle",
+}
+
+
+def show_review(review: Review, host: Cpu | None, *, verbose: bool = False) -> None:
+    if not review.artifacts:
+        return
+    findings: dict[str, list[Finding]] = {}
+    for finding in sorted(review.findings, key=lambda finding: finding.warning):
+        findings.setdefault(finding.path, []).append(finding)
+    in_full = verbose or len(review.artifacts) <= _FEW
+    view = _View(review.target, host, in_full, verbose)
+    names = _distinct_names(review.artifacts)
+
+    said: set[str] = set()
+    for name, audit in zip(names, review.artifacts, strict=True):
+        own = findings.get(audit.path, [])
+        if in_full or any(each.check != "tags" or not each.warning for each in own):
+            view.show(audit, name, own, said)
+            say()
+
+    rows = zip(names, review.artifacts, strict=True)
+    listed = [(name, audit) for name, audit in rows if in_full or not runs_everywhere(audit)]
+    show_generations(listed, len(review.artifacts) - len(listed))
+    if len(review.artifacts) > 1 or review.unreadable:
+        say()
+        _show_summary(review, host)
+    if review.target.cpu and review.failed and review.target.cpu.may_hide_features:
+        say(styled("That CPU is a virtual one, and may be hiding features.", UNSURE))
+        terminal.next_step("`isaforge cpu` on that machine says how to pass them through")
+
+
+@dataclass(frozen=True)
+class _View:
+    target: Target
+    host: Cpu | None
+    in_full: bool
+    verbose: bool
+
+    def show(
+        self, audit: ArtifactAudit, name: str, findings: Sequence[Finding], said: set[str]
+    ) -> None:
+        """One artifact. `said` holds the next steps that were given already."""
+        failures = [finding for finding in findings if not finding.warning]
+        for failure in failures:
+            say(styled(failure.message, BAD))
+            self._show_evidence(failure.evidence)
+        if not failures:
+            say(self._verdict(audit, name))
+            if self.in_full:
+                self._show_evidence(audit.evidence)
+        if self.in_full:
+            terminal.fields(self._facts(audit))
+        elif name != audit.title:
+            say(styled(f"  {audit.path}", QUIET))
+        if self.verbose:
+            for binary in audit.binaries:
+                _show_binary(binary)
+
+        warnings = [finding for finding in findings if finding.warning]
+        shown = warnings if self.verbose else warnings[:_WARNINGS_SHOWN]
+        for warning in shown:
+            say(styled("  warning: ", UNSURE), warning.message)
+        if hidden := len(warnings) - len(shown):
+            say(styled(f"  and {_count(hidden, 'more warning')}, which --verbose shows", QUIET))
+        for finding in findings:
+            if finding.remedy and finding.remedy not in said:
+                terminal.next_step(finding.remedy)
+                said.add(finding.remedy)
+
+    def _verdict(self, audit: ArtifactAudit, name: str) -> Text:
+        if audit.level is None:
+            return styled(f"{name} is not for x86-64.", UNSURE)
+        if audit.unanalysed:
+            return styled(f"{name} shows no fault, but was only analysed in part.", UNSURE)
+        if not audit.binaries:
+            code = "native code that runs as it stands" if audit.gaps else "native code"
+            return styled(f"{name} has no {code}.", GOOD)
+        if cpu := self.target.cpu:
+            return styled(f"{name} runs on {cpu_phrase(cpu)}.", GOOD)
+        if not audit.requires:
+            return styled(f"{name} runs on every x86-64 CPU.", GOOD)
+        return styled(f"{name} keeps its claim: it requires {need_phrase(audit.requires)}.", GOOD)
+
+    def _facts(self, audit: ArtifactAudit) -> dict[str, str | Text]:
+        facts: dict[str, str | Text] = {"path": audit.path if audit.name else ""}
+        if audit.binaries and audit.level:
+            source = _CLAIM_SOURCES.get(audit.claim.source)
+            facts |= {
+                "level": level_name(audit.level),
+                "requires": " ".join(ordered(audit.requires)) or "nothing beyond SSE2",
+                "dispatched": " ".join(ordered(audit.dispatched)),
+                "bundled": ", ".join(f"v{build.level}" for build in audit.builds),
+                "claim": f"{promise_phrase(audit.claim)} ({source})",
+                "this CPU": _on_host(audit, self.host) if self.host and not self.target.cpu else "",
+            }
+        code = cuda_of(audit).values()
+        static = [gap.file for gap in audit.gaps if gap.kind == "static"]
+        return facts | {
+            "CUDA SASS": target_names(code, "sass"),
+            "CUDA PTX": target_names(code, "ptx"),
+            "that GPU": _on_gpu(audit, self.target.gpu) if self.target.gpu else "",
+            "binaries": _binaries(audit) or ("none" if not audit.name else ""),
+            "not analysed": f"static libraries: {self._some(static)}" if static else "",
+        }
+
+    def _some(self, names: Sequence[str]) -> str:
+        if self.verbose or len(names) <= 2:
+            return ", ".join(names)
+        return f"{names[0]} and {len(names) - 1} more"
+
+    def _show_evidence(self, evidence: Sequence[Evidence]) -> None:
+        """The strongest piece, or with --verbose the strongest for each feature."""
+        by_feature: dict[str, Evidence] = {}
+        for each in evidence if self.verbose else evidence[:1]:
+            by_feature.setdefault(each.feature, each)
+        for each in by_feature.values():
+            say(
+                "  ",
+                styled(f"{display([each.feature])}, {each.certainty}", "bold"),
+                f": {each.reason}.",
+            )
+            say(f"    {each.file}")
+            if each.instruction:
+                place = self._symbol(each.function) if each.function else f"{each.address or 0:#x}"
+                say("    ", styled(each.instruction, "cyan"), styled(" in ", QUIET), place)
+            if len(each.call_path) > 1:
+                path = " > ".join(map(self._symbol, each.call_path))
+                say(styled("    reached by ", QUIET), path)
+
+    def _symbol(self, name: str) -> str:
+        if self.verbose or len(name) <= _LONGEST_SYMBOL:
+            return name
+        return name[: _LONGEST_SYMBOL - 3] + "..."
+
+
+def _show_binary(binary: BinaryAudit) -> None:
+    notes = [" ".join(ordered(binary.requires))] if binary.requires else []
+    notes += ["loaded by choice"] if binary.optional else []
+    notes += [" ".join(map(str, binary.cuda.targets))] if binary.cuda else []
+    level = f"v{binary.level}" if binary.level else binary.architecture
+    say(f"    {level}  {binary.path}", styled(f"  ({'; '.join(notes)})" if notes else "", QUIET))
+
+
+def _binaries(audit: ArtifactAudit) -> str:
+    formats = Counter(binary.format for binary in audit.binaries)
+    optional = sum(binary.optional for binary in audit.binaries)
+    counts = ", ".join(f"{count} {name}" for name, count in formats.items())
+    return counts + (f", of which {optional} loaded by choice" if optional else "")
+
+
+def _on_host(audit: ArtifactAudit, host: Cpu) -> Text:
+    answer = runs_on(audit, host)
+    phrases = {
+        "yes": "runs it",
+        "no": f"will not run it: it lacks {display(lacking(audit, host))}",
+        "unsure": "has all that was found",
+    }
+    return styled(phrases[answer], STYLES[answer]) + styled(f" ({host.name})", QUIET)
+
+
+def _on_gpu(audit: ArtifactAudit, capability: int) -> Text:
+    code, card = cuda_of(audit).values(), capability_name(capability)
+    fitting = sum(runs_on_gpu(cuda, capability) for cuda in code)
+    if not code:
+        return styled("no CUDA fat binaries to check")
+    if fitting < len(code):
+        return styled(f"{card} runs {fitting} of its {len(code)} CUDA binaries", BAD)
+    slowly = any(needs_compiling(cuda, capability) for cuda in code)
+    return styled(
+        f"{card} runs it" + (", once the driver has compiled PTX" if slowly else ""), GOOD
+    )
+
+
+def _show_summary(review: Review, host: Cpu | None) -> None:
+    audits, cpu = review.artifacts, review.target.cpu or host
+    native = sum(bool(audit.binaries) for audit in audits)
+    places = {audit.environment for audit in audits}
+    place = f" in {audits[0].environment}" if len(places) == 1 and None not in places else ""
+    say(f"{_count(len(audits), 'artifact')}{place}, {native} with native code.")
+    requires = frozenset().union(*(audit.requires for audit in audits))
+    if place:
+        say(f"Together they require {need_phrase(requires) or 'nothing beyond x86-64-v1'}.")
+    if cpu:
+        name = cpu_phrase(cpu) if review.target.cpu else f"this CPU, {cpu_phrase(cpu)}"
+        answers = Counter(runs_on(audit, cpu) for audit in audits)
+        words = {"yes": "run", "no": "will not", "unsure": "unsure"}
+        counts = [
+            styled(f"{answers[key]} {word}", STYLES[key])
+            for key, word in words.items()
+            if answers[key]
+        ]
+        say(f"On {name}: ", Text(", ").join(counts), ".")
+
+    failed = {finding.path for finding in review.findings if not finding.warning}
+    misfits = {each.path for each in review.findings if each.check == "tags" and each.warning}
+    if misfits and len(audits) > _FEW:
+        say(styled(f"{len(misfits)} cannot be installed here, by their tags.", UNSURE))
+    if failed:
+        say(styled(f"{len(failed)} failed the audit.", BAD))
+    if review.unreadable:
+        say(styled(f"{_count(len(review.unreadable), 'input')} could not be read.", BAD))
+
+
+def _distinct_names(audits: Sequence[ArtifactAudit]) -> list[str]:
+    """For each, the shortest of its title, that with its build, and its path that is its alone."""
+    names = [audit.title for audit in audits]
+    for longer in (
+        lambda audit: f"{audit.title} {audit.build or ''}".strip(),
+        lambda audit: Path(audit.path).name,
+        lambda audit: audit.path,
+    ):
+        uses = Counter(names)
+        names = [
+            longer(a) if uses[name] > 1 else name for name, a in zip(names, audits, strict=True)
+        ]
+    return names
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,39 @@
+"""`isaforge audit --json`"""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.gpu import capability_name
+from isaforge.audit.judge import lacking, runs_on
+from isaforge.audit.record import to_record
+from isaforge.audit.review import Review
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import ordered
+from isaforge.isa.names import GENERATIONS, named_cpu
+
+
+def audit_document(review: Review, host: Cpu | None) -> dict[str, object]:
+    cpu, gpu = review.target.cpu or host, review.target.gpu
+    generations = [named_cpu(name) for name in GENERATIONS]
+    return {
+        "ok": review.ok,
+        "held_against": "cpu" if review.target.cpu else "claim",
+        "cpu": cpu and {"name": cpu.name, "level": cpu.level, "features": ordered(cpu.features)},
+        "gpu": gpu and capability_name(gpu),
+        "artifacts": [_artifact(audit, cpu, generations) for audit in review.artifacts],
+        "findings": [asdict(finding) for finding in review.findings],
+        "unreadable": [asdict(unreadable) for unreadable in review.unreadable],
+    }
+
+
+def _artifact(audit: ArtifactAudit, cpu: Cpu | None, generations: list[Cpu]) -> dict[str, object]:
+    record = to_record(audit)
+    binaries = record.pop("binaries")
+    return record | {
+        "runs": cpu and runs_on(audit, cpu),
+        "lacks": cpu and ordered(lacking(audit, cpu)),
+        "generations": {each.name: runs_on(audit, each) for each in generations},
+        "binaries": binaries,
+    }
