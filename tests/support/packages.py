@@ -11,18 +11,18 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from isaforge.artifacts.archive import zstd
+from isaforge.base.compression import zstd
 from support.programs import need, run
 
 # The compiler turns these into POPCNT and SSE4.1 at v2, and into AVX2, FMA and BMI from v3.
 _SOURCE = """
 float xs[64], ys[64];
-int counts[64];
+int counts[64], factors[64];
 volatile unsigned long bits = 0xF0F0;
 
 void work(void) {
     for (int i = 0; i < 64; i++) ys[i] = xs[i] * ys[i] + 1.0f;
-    for (int i = 0; i < 64; i++) counts[i] *= counts[63 - i] + i;
+    for (int i = 0; i < 64; i++) counts[i] *= factors[i];
     bits = __builtin_popcountl(bits) << (bits & 7);
 }
 

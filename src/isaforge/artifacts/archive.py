@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import copy
+import errno
 import lzma
 import re
 import struct
-import sys
 import tarfile
 import zipfile
 import zlib
@@ -17,12 +17,8 @@ from typing import IO, Any
 
 from isal import isal_zlib
 
+from isaforge.base.compression import zstd
 from isaforge.base.errors import IsaforgeError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAX_UNPACKED_BYTES = 32 << 30
 MAX_MEMBERS = 250_000
@@ -33,11 +29,11 @@ _DOWNLOAD_AGAIN = "download it again"
 _ONLY_IF_TRUSTED = "if you trust it, unpack it yourself and audit the folder"
 _ZIP64_END = struct.Struct("<32xQ")
 # zipfile raises the built-in ones for headers that it cannot make sense of.
-_FAULTS = (
+_FAULTS: tuple[type[Exception], ...] = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
-    isal_zlib.error,
+    isal_zlib.IsalError,
     lzma.LZMAError,
     zstd.ZstdError,
     struct.error,
@@ -86,7 +82,7 @@ def reading(path: Path) -> Iterator[None]:
         raise _unreadable(path, error) from error
     except OSError as error:
         # bz2 reports bad data, and a file a seek before its start, as errors of the system.
-        if error.errno in (None, 22) and not error.filename:
+        if error.errno in (None, errno.EINVAL) and not error.filename:
             raise _unreadable(path, error) from error
         raise
 

@@ -74,7 +74,8 @@ def installed_packages(root: Path) -> Iterator[Tree | Unreadable]:
 
 def owner_of(file: Path) -> Owner | None:
     """The package that installed `file`, found from its path alone."""
-    for path in dict.fromkeys([file.absolute(), Path(os.path.realpath(file))]):
+    in_real_folder = Path(os.path.realpath(file.parent), file.name)
+    for path in dict.fromkeys([in_real_folder, Path(os.path.realpath(file))]):
         roots = [folder for folder in path.parents if is_environment(folder)]
         # The prefix is asked before its site-packages, where conda's files look like pip's.
         for root in sorted(roots, key=lambda folder: not _is_prefix(folder)):

@@ -63,12 +63,15 @@ def _leads_somewhere_new(link: Path, covered: list[Path]) -> bool:
 def _members(tree: Tree) -> Iterator[FileMember]:
     root = os.path.join(tree.root, "")
     inside = os.path.join(os.path.realpath(root), "")
+    linked = set()
     for name in tree.files:
         try:
             status = os.lstat(root + name)
             if stat.S_ISLNK(status.st_mode):
-                if os.path.realpath(root + name).startswith(inside):
-                    continue  # the file is audited under its own name
+                target = os.path.realpath(root + name)
+                if target.startswith(inside) or target in linked:
+                    continue  # the file is audited under another name
+                linked.add(target)
                 status = os.stat(root + name)
         except ValueError:  # a record that lists a name no file can have
             continue

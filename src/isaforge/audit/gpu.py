@@ -16,7 +16,8 @@ def parse_capability(text: str) -> int:
     spelled = re.fullmatch(
         r"(?:sm|compute|cc)?[-_ ]?([1-9]\d?)[.,]?(\d)[af]?", text.strip().lower()
     )
-    if not spelled:
+    # `12` is likelier to mean 12.0, or CUDA 12, than a card of 2009.
+    if not spelled or spelled[1] == "1":
         raise IsaforgeError(
             f"{text!r} is not a compute capability",
             "give one such as 8.6; `nvidia-smi --query-gpu=compute_cap --format=csv` prints it",

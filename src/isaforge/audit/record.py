@@ -92,7 +92,7 @@ def binary_record(binary: BinaryAudit) -> Record:
 
 def binary_from(record: Mapping[str, Any]) -> BinaryAudit:
     cuda = record["cuda"]
-    fields = _frozen(record) | {
+    fields: Record = _frozen(record) | {
         "requires": frozenset(record["requires"]),
         "dispatched": frozenset(record["dispatched"]),
         "evidence": _evidence(record),

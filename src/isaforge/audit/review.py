@@ -20,7 +20,7 @@ from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.cpu import Cpu
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Target(TagTarget):
     """What artifacts are held against. With no `cpu`, each is held against its own claim."""
 

@@ -19,7 +19,7 @@ from isaforge.base.errors import IsaforgeError
 _LEGACY_GLIBC = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TagTarget:
     """Where a wheel is to be installed. What is None is as on this machine."""
 

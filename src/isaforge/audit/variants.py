@@ -151,9 +151,9 @@ def _fallback(
 
 
 def _identical_code(wheels: Sequence[_Wheel]) -> Iterator[Finding]:
-    lowest_with: dict[frozenset[object], _Wheel] = {}
+    lowest_with: dict[frozenset[str], _Wheel] = {}
     for wheel in sorted(wheels, key=lambda wheel: wheel.audit.claim.level):
-        code = frozenset(binary.code_digest for binary in wheel.audit.binaries if binary.level)
+        code = frozenset(filter(None, (binary.code_digest for binary in wheel.audit.binaries)))
         lower, level = lowest_with.setdefault(code, wheel), wheel.audit.claim.level
         if code and lower.audit.claim.level < level:
             yield Finding(

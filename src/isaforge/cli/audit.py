@@ -69,7 +69,8 @@ def command(
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
 
-    target = Target(python, glibc, cpu, None if gpu is None else parse_capability(gpu))
+    capability = None if gpu is None else parse_capability(gpu)
+    target = Target(cpu=cpu, gpu=capability, python=python, glibc=glibc)
     progress = TerminalProgress()
     result = review(
         paths or [active_environment()],

@@ -216,7 +216,7 @@ def _show_summary(review: Review, host: Cpu | None) -> None:
         say(f"Together they require {need_phrase(requires) or 'nothing beyond x86-64-v1'}.")
     if cpu:
         name = cpu_phrase(cpu) if review.target.cpu else f"this CPU, {cpu_phrase(cpu)}"
-        answers = Counter(runs_on(audit, cpu) for audit in audits)
+        answers: Counter[str] = Counter(runs_on(audit, cpu) for audit in audits)
         words = {"yes": "run", "no": "will not", "unsure": "unsure"}
         counts = [
             styled(f"{answers[key]} {word}", STYLES[key])
