@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
@@ -28,6 +28,7 @@ _PAUSES = (0.2, 1.0)
 """Seconds before each further attempt."""
 _TIMEOUT = (15, 120)
 """Seconds to connect, and between bytes."""
+_AS_STORED = {"Accept-Encoding": "identity"}
 _WORTH_ANOTHER_TRY = {408, 429, 500, 502, 503, 504}
 _CHECK_NETWORK = "check the address, the network and the proxy settings, then run the command again"
 
@@ -78,10 +79,20 @@ def fetch(address: str, *, accept: str = "*/*", session: requests.Session | None
         return Page(_existing(path).resolve().as_uri(), "", path.read_bytes())
 
     def attempt() -> Page:
-        with _get(address, {"Accept": accept}, session) as response:
+        with _request("GET", address, {"Accept": accept}, session) as response:
             return Page(response.url, response.headers.get("Content-Type", ""), response.content)
 
     return _persistently(address, attempt)
+
+
+def headers_of(url: str, *, session: requests.Session | None = None) -> Mapping[str, str]:
+    """What a server says of a file, without sending it."""
+
+    def attempt() -> Mapping[str, str]:
+        with _request("HEAD", url, _AS_STORED, session) as response:
+            return response.headers
+
+    return _persistently(url, attempt)
 
 
 def download(
@@ -101,7 +112,7 @@ def download(
 
     def attempt() -> Path:
         with (
-            _get(file.url, {"Accept-Encoding": "identity"}, session) as response,
+            _request("GET", file.url, _AS_STORED, session) as response,
             replacing(target) as scratch,
         ):
             size = file.size or int(response.headers.get("Content-Length", 0)) or None
@@ -148,8 +159,12 @@ def _verify(file: RemoteFile, path: Path) -> None:
         )
 
 
-def _get(url: str, headers: dict[str, str], session: requests.Session | None) -> requests.Response:
-    response = (session or requests).get(url, headers=headers, stream=True, timeout=_TIMEOUT)
+def _request(
+    method: str, url: str, headers: dict[str, str], session: requests.Session | None
+) -> requests.Response:
+    response = (session or requests).request(
+        method, url, headers=headers, stream=True, timeout=_TIMEOUT
+    )
     if response.ok:
         return response
     response.close()

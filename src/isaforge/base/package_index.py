@@ -41,8 +41,15 @@ def project_files(index: str, project: str) -> list[IndexFile]:
         try:
             return _links(_page(index, f"{name}/"))
         except NotFoundError:
-            files = _links(_page(index))
+            files = root_files(index)
     return [file for file in files if _project_of(file.name) == name]
+
+
+def root_files(index: str) -> list[IndexFile]:
+    """The files that a served index's front page links, as the listing of a flat folder does."""
+    page = _page(index)
+    links = [] if "json" in page.content_type else _links(page)
+    return [link for link in links if _project_of(link.name)]
 
 
 def project_names(index: str) -> list[str]:
