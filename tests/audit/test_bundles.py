@@ -24,6 +24,10 @@ def bundle(folder, code_by_level, *, name="demo", **more_files):
     return pack_wheel(folder, files | manifest | more_files, name=name)
 
 
+def failures(path):
+    return [finding for finding in review([path]).findings if not finding.warning]
+
+
 def test_a_bundle_requires_what_its_lowest_build_does(tmp_path):
     result = review([bundle(tmp_path, {1: 1, 2: 2, 3: 3})])
     [audit] = result.artifacts
@@ -35,7 +39,7 @@ def test_a_bundle_requires_what_its_lowest_build_does(tmp_path):
 
 def test_each_build_is_held_to_its_own_level(tmp_path):
     path = bundle(tmp_path, {1: 1, 2: 3, 3: 3})
-    [finding] = review([path]).findings
+    [finding] = failures(path)
     assert finding.message.startswith("The v2 build in demo 1.0 requires")
     assert {each.file for each in finding.evidence} == {"demo/core2.so"}
     answers = [runs_on(audit_artifact(path), parse_cpu(cpu)) for cpu in ("v1", "v2", "v3")]
@@ -43,7 +47,7 @@ def test_each_build_is_held_to_its_own_level(tmp_path):
 
 
 def test_a_binary_that_no_build_lists_counts_in_every_build(tmp_path):
-    [finding] = review([bundle(tmp_path, {1: 1, 3: 3}, shared=compiled(SHARED))]).findings
+    [finding] = failures(bundle(tmp_path, {1: 1, 3: 3}, shared=compiled(SHARED)))
     assert finding.message.startswith("The v1 build in demo 1.0 requires POPCNT")
 
 

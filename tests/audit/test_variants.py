@@ -31,7 +31,7 @@ def found(*paths, warning=False):
     return [
         (each.check, each.message)
         for each in findings
-        if each.warning == warning and each.check != "tags"
+        if each.warning == warning and each.check not in ("tags", "cpu")
     ]
 
 

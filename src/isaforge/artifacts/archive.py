@@ -29,11 +29,11 @@ _DOWNLOAD_AGAIN = "download it again"
 _ONLY_IF_TRUSTED = "if you trust it, unpack it yourself and audit the folder"
 _ZIP64_END = struct.Struct("<32xQ")
 # zipfile raises the built-in ones for headers that it cannot make sense of.
-_FAULTS: tuple[type[Exception], ...] = (
+_FAULTS: tuple[Any, ...] = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
-    isal_zlib.IsalError,
+    isal_zlib.error,
     lzma.LZMAError,
     zstd.ZstdError,
     struct.error,

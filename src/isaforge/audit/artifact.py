@@ -9,7 +9,7 @@ from typing import Literal
 from isaforge.artifacts.model import Artifact
 from isaforge.audit.package import audit_code
 from isaforge.audit.results import BinaryAudit, CodeAudit, Evidence
-from isaforge.isa.features import level_covering, level_features, level_of, ordered
+from isaforge.isa.features import level_covering, level_features, level_of
 
 
 @dataclass(frozen=True)
@@ -148,12 +148,12 @@ def _manifest_name(name: str, listed: set[str]) -> str | None:
 
 
 def _evidence(binaries: Iterable[BinaryAudit], features: frozenset[str]) -> tuple[Evidence, ...]:
-    rank = {feature: index for index, feature in enumerate(ordered(features))}
+    def weakness(each: Evidence) -> tuple[bool, bool, int]:
+        return each.certainty != "certain", not each.instruction, -(level_of(each.feature) or 0)
 
-    def weakness(each: Evidence) -> tuple[bool, bool, int, int]:
-        level = level_of(each.feature) or 0
-        return each.certainty != "certain", not each.instruction, -level, rank[each.feature]
-
-    loaded = (binary for binary in binaries if not binary.optional)
+    # Among equals, the binary that needs the most is likely the package's main one.
+    loaded = sorted(
+        (each for each in binaries if not each.optional), key=lambda b: -len(b.requires)
+    )
     found = (each for binary in loaded for each in binary.evidence if each.feature in features)
     return tuple(sorted(found, key=weakness))

@@ -56,7 +56,8 @@ def check_gpu(audit: ArtifactAudit, capability: int) -> Iterator[Finding]:
     optional = {binary.path for binary in audit.binaries if binary.optional}
     failing.sort(key=optional.__contains__)
     in_part = len(failing) < len(code)
-    held = ", ".join(map(str, code[failing[0]].targets))
+    first = code[failing[0]]
+    held = " ".join(filter(None, [target_names([first], "sass"), target_names([first], "ptx")]))
     others = (
         f" ({len(failing)} of its {len(code)} CUDA binaries do not fit)"
         if code.keys() - failing[:1]

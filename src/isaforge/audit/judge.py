@@ -51,6 +51,13 @@ def check_cpu(audit: ArtifactAudit, cpu: Cpu) -> Iterator[Finding]:
     yield from _doubts(audit, must_run=True)
 
 
+def check_host(audit: ArtifactAudit, host: Cpu) -> Iterator[Finding]:
+    """A build machine may well be older than what it builds for, so this only warns."""
+    if missing := lacking(audit, host):
+        message = f"{audit.title} will not run on this CPU, which lacks {display(missing)}."
+        yield Finding(audit.path, "cpu", message, _way_out(audit, host), warning=True)
+
+
 def check_claim(audit: ArtifactAudit) -> Iterator[Finding]:
     for build in audit.builds:
         if excess := build.beyond_claim:
@@ -120,10 +127,12 @@ def _way_out(audit: ArtifactAudit, cpu: Cpu) -> str:
     )
 
 
-def _mend_claim(audit: ArtifactAudit) -> str:
+def _mend_claim(audit: ArtifactAudit) -> str | None:
     if audit.environment:
-        return "see whether a given machine is affected: isaforge audit --cpu CPU"
-    rebuild = f"rebuild it without {likely_flag(audit.requires, audit.beyond_claim)}"
+        return None
+    rebuild = (
+        f"if it is yours, rebuild it without {likely_flag(audit.requires, audit.beyond_claim)}"
+    )
     level = level_covering(audit.requires)
     if audit.kind == "wheel":
         return f"{rebuild}, or declare the need: isaforge wheel tag WHEEL --level {level}"

@@ -11,13 +11,14 @@ from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.findings import Finding
 from isaforge.audit.gpu import check_gpu
-from isaforge.audit.judge import check_claim, check_cpu
+from isaforge.audit.judge import check_claim, check_cpu, check_host
 from isaforge.audit.regression import check_against
 from isaforge.audit.run import audit_paths
 from isaforge.audit.tags import TagTarget, check_tags
 from isaforge.audit.variants import check_variants
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.cpu import Cpu
+from isaforge.isa.host import host_cpu, host_is_x86_64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,8 @@ class Target(TagTarget):
 @dataclass(frozen=True)
 class Review:
     target: Target
+    host: Cpu | None
+    """This machine's CPU, where the target names none and the machine is an x86-64."""
     artifacts: tuple[ArtifactAudit, ...]
     findings: tuple[Finding, ...]
     unreadable: tuple[Unreadable, ...]
@@ -64,16 +67,19 @@ def review(
     inputs = [path for path in given if path not in indexes] or given
 
     audits, unreadable = _sorted_out(audit_paths(inputs, cache=cache, jobs=jobs, progress=progress))
-    findings = [finding for audit in audits for finding in _check(audit, target)]
+    host = host_cpu() if not target.cpu and host_is_x86_64() else None
+    findings = [finding for audit in audits for finding in _check(audit, target, host)]
     findings += check_variants(audits, indexes)
     if earlier:
         before, lost = _sorted_out(audit_paths(earlier, cache=cache, jobs=jobs, progress=progress))
         unreadable += lost
         findings += check_against(audits, before)
-    return Review(target, tuple(audits), tuple(dict.fromkeys(findings)), tuple(unreadable))
+    return Review(target, host, tuple(audits), tuple(dict.fromkeys(findings)), tuple(unreadable))
 
 
-def _check(audit: ArtifactAudit, target: Target) -> Iterator[Finding]:
+def _check(audit: ArtifactAudit, target: Target, host: Cpu | None) -> Iterator[Finding]:
+    if host:
+        yield from check_host(audit, host)
     yield from check_cpu(audit, target.cpu) if target.cpu else check_claim(audit)
     if target.gpu:
         yield from check_gpu(audit, target.gpu)

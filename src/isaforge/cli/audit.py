@@ -62,7 +62,6 @@ def command(
     from isaforge.artifacts.environments import active_environment
     from isaforge.audit.gpu import parse_capability
     from isaforge.audit.review import Target, review
-    from isaforge.isa.host import host_cpu, host_is_x86_64
     from isaforge.report import terminal
     from isaforge.report.audit import show_review
     from isaforge.report.audit_document import audit_document
@@ -81,11 +80,10 @@ def command(
         progress=progress,
     )
 
-    host = host_cpu() if host_is_x86_64() else None
     if as_json:
-        print_json(audit_document(result, host))
+        print_json(audit_document(result))
     else:
-        show_review(result, host, verbose=verbose)
+        show_review(result, verbose=verbose)
     for unreadable in result.unreadable:
         terminal.error(unreadable.as_error())
     if not result.ok:

@@ -35,14 +35,14 @@ _CLAIM_SOURCES = {
 }
 
 
-def show_review(review: Review, host: Cpu | None, *, verbose: bool = False) -> None:
+def show_review(review: Review, *, verbose: bool = False) -> None:
     if not review.artifacts:
         return
     findings: dict[str, list[Finding]] = {}
     for finding in sorted(review.findings, key=lambda finding: finding.warning):
         findings.setdefault(finding.path, []).append(finding)
     in_full = verbose or len(review.artifacts) <= _FEW
-    view = _View(review.target, host, in_full, verbose)
+    view = _View(review.target, review.host, in_full, verbose)
     names = _distinct_names(review.artifacts)
 
     said: set[str] = set()
@@ -57,8 +57,9 @@ def show_review(review: Review, host: Cpu | None, *, verbose: bool = False) -> N
     show_generations(listed, len(review.artifacts) - len(listed))
     if len(review.artifacts) > 1 or review.unreadable:
         say()
-        _show_summary(review, host)
-    if review.target.cpu and review.failed and review.target.cpu.may_hide_features:
+        _show_summary(review)
+    cpu = review.target.cpu or review.host
+    if cpu and cpu.may_hide_features and any(each.check == "cpu" for each in review.findings):
         say(styled("That CPU is a virtual one, and may be hiding features.", UNSURE))
         terminal.next_step("`isaforge cpu` on that machine says how to pass them through")
 
@@ -90,7 +91,8 @@ class _View:
             for binary in audit.binaries:
                 _show_binary(binary)
 
-        warnings = [finding for finding in findings if finding.warning]
+        # The host's verdict is among the facts, where those are shown.
+        warnings = [f for f in findings if f.warning and not (f.check == "cpu" and self.in_full)]
         shown = warnings if self.verbose else warnings[:_WARNINGS_SHOWN]
         for warning in shown:
             say(styled("  warning: ", UNSURE), warning.message)
@@ -119,13 +121,14 @@ class _View:
         facts: dict[str, str | Text] = {"path": audit.path if audit.name else ""}
         if audit.binaries and audit.level:
             source = _CLAIM_SOURCES.get(audit.claim.source)
+            broken = ", which it breaks" if audit.beyond_claim else ""
             facts |= {
                 "level": level_name(audit.level),
                 "requires": " ".join(ordered(audit.requires)) or "nothing beyond SSE2",
                 "dispatched": " ".join(ordered(audit.dispatched)),
                 "bundled": ", ".join(f"v{build.level}" for build in audit.builds),
-                "claim": f"{promise_phrase(audit.claim)} ({source})",
-                "this CPU": _on_host(audit, self.host) if self.host and not self.target.cpu else "",
+                "claim": f"{promise_phrase(audit.claim)} ({source}){broken}",
+                "this CPU": _on_host(audit, self.host) if self.host else "",
             }
         code = cuda_of(audit).values()
         static = [gap.file for gap in audit.gaps if gap.kind == "static"]
@@ -205,8 +208,8 @@ def _on_gpu(audit: ArtifactAudit, capability: int) -> Text:
     )
 
 
-def _show_summary(review: Review, host: Cpu | None) -> None:
-    audits, cpu = review.artifacts, review.target.cpu or host
+def _show_summary(review: Review) -> None:
+    audits, cpu = review.artifacts, review.target.cpu or review.host
     native = sum(bool(audit.binaries) for audit in audits)
     places = {audit.environment for audit in audits}
     place = f" in {audits[0].environment}" if len(places) == 1 and None not in places else ""
@@ -231,6 +234,8 @@ def _show_summary(review: Review, host: Cpu | None) -> None:
         say(styled(f"{len(misfits)} cannot be installed here, by their tags.", UNSURE))
     if failed:
         say(styled(f"{len(failed)} failed the audit.", BAD))
+    if failed and place and not review.target.cpu:
+        terminal.next_step("see whether another machine is affected, with --cpu CPU")
     if review.unreadable:
         say(styled(f"{_count(len(review.unreadable), 'input')} could not be read.", BAD))
 

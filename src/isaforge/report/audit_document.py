@@ -14,8 +14,8 @@ from isaforge.isa.features import ordered
 from isaforge.isa.names import GENERATIONS, named_cpu
 
 
-def audit_document(review: Review, host: Cpu | None) -> dict[str, object]:
-    cpu, gpu = review.target.cpu or host, review.target.gpu
+def audit_document(review: Review) -> dict[str, object]:
+    cpu, gpu = review.target.cpu or review.host, review.target.gpu
     generations = [named_cpu(name) for name in GENERATIONS]
     return {
         "ok": review.ok,
