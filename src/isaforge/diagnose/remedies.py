@@ -13,7 +13,7 @@ from isaforge.isa.features import display, level_of
 from isaforge.isa.flags import gcc_flag, rustc_flag
 from isaforge.isa.gates import pin_name
 
-_LEVELLED_BUILD = re.compile(r"x86_64_v[2-4]")
+_LEVELLED_BUILD = re.compile(r"x86_64_v([2-4])")
 
 
 @dataclass(frozen=True)
@@ -29,31 +29,32 @@ class Package:
 
 def ways_out(package: Package | None, missing: Collection[str], cpu: Cpu | None) -> list[str]:
     """Next steps, the cheapest first. What is not known of the case is None, or empty."""
-    steps = [_virtual_machine(missing)] if cpu and cpu.may_hide_features else []
+    steps = [virtual_machine(missing)] if cpu and cpu.may_hide_features else []
     # Without the CPU's flags, only the lowest level is safe.
     level = cpu.level if cpu else 1
     if not package:
         return [*steps, _rebuild(level)]
-    name = shlex.quote(package.name)
-    if _LEVELLED_BUILD.search(package.build or "") and all(map(level_of, missing)):
+    built_for = _LEVELLED_BUILD.search(package.build or "")
+    if built_for and int(built_for[1]) > level and all(map(level_of, missing)):
         return [*steps, _lower_variant(package, level)]
-    if package.installer != "conda":
-        steps.append(_other_release(package))
-    lead = "let conda" if package.installer == "conda" else "or, if conda-forge has it, let conda"
-    steps.append(
-        f"{lead} pick builds that run here: isaforge selector {name} -c conda-forge -o channel"
-    )
-    spec = shlex.quote(f"{package.name}.yaml")
-    source = "SOURCE" if package.installer == "conda" else name
-    build = f"isaforge init {source} -o {spec} && isaforge build {spec} -o out"
-    return [*steps, f"or build it for this CPU: {build}"]
+    if package.installer == "pip" and cpu:
+        steps.append(_other_release(package, cpu))
+    where = "" if package.installer == "conda" else "if conda-forge has it, "
+    selector = f"isaforge selector {shlex.quote(package.name)} -c conda-forge -o channel"
+    build = "isaforge init SOURCE -o spec.yaml && isaforge build spec.yaml -o out"
+    return [
+        *steps,
+        f"{where}let conda pick builds that run on this CPU: {selector}",
+        f"or build it for this CPU, from a spec: {build}",
+    ]
 
 
-def _virtual_machine(missing: Collection[str]) -> str:
+def virtual_machine(missing: Collection[str], *, certain: bool = True) -> str:
+    lead = "this is a virtual machine, which" if certain else "if this is a virtual machine, it"
     return (
-        f"this is a virtual machine, which may be hiding {display(missing) or 'features'}: set its "
-        "CPU type to `host` (Proxmox, QEMU) or `host-passthrough` (libvirt), or turn off processor "
-        "compatibility (Hyper-V) or EVC (VMware); then power-cycle it"
+        f"{lead} may be hiding {display(missing) or 'features'}: set its CPU type to `host` "
+        "(Proxmox, QEMU) or `host-passthrough` (libvirt), or turn off processor compatibility "
+        "(Hyper-V) or EVC (VMware); then power-cycle it"
     )
 
 
@@ -67,16 +68,15 @@ def _rebuild(level: int) -> str:
 def _lower_variant(package: Package, level: int) -> str:
     lead = "this build is for a higher level than the CPU's"
     if package.installer == "conda":
-        return (
-            f"{lead}, so pin the level: conda install {shlex.quote(pin_name(package.name, level))}"
-        )
+        pin = shlex.quote(pin_name(package.name, level))
+        return f"{lead}, so pin the level: conda install {pin}"
     command = f"isaforge wheel install {shlex.quote(package.name)} --from FOLDER_OR_INDEX"
     return f"{lead}, so install a compatible variant: {command}"
 
 
-def _other_release(package: Package) -> str:
-    other = f"{package.name}!={package.version}" if package.version else f"{package.name}<VERSION"
+def _other_release(package: Package, cpu: Cpu) -> str:
+    other = shlex.quote(f"{package.name}!={package.version}")
     return (
-        "see whether another release runs here, and pin that one: "
-        f"pip download --no-deps -d wheels {shlex.quote(other)} && isaforge audit wheels --cpu host"
+        "see whether another release runs on this CPU, and pin it: "
+        f"pip download --no-deps -d wheels {other} && isaforge audit wheels --cpu {cpu.archspec}"
     )

@@ -7,7 +7,9 @@ from pathlib import Path
 from isaforge.artifacts.environments import active_environment, is_environment
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.judge import lacking
 from isaforge.audit.run import audit_paths
+from isaforge.audit.wording import evidence_sentence
 from isaforge.base.progress import Progress
 from isaforge.diagnose.launch import Launch, interpreter_of, locate
 from isaforge.diagnose.remedies import Package, ways_out
@@ -22,7 +24,7 @@ def audit_for(name: str, launch: Launch, cpu: Cpu, progress: Progress) -> Suspic
     for audit in audit_paths(paths, progress=progress):
         if isinstance(audit, Unreadable):
             unreadable.append(audit.message)
-        elif cpu.lacks(audit.requires):
+        elif lacking(audit, cpu):
             suspects.append(_suspect(audit, cpu))
     return Suspicion(tuple(paths), tuple(suspects), tuple(unreadable))
 
@@ -38,7 +40,7 @@ def _code_of(program: str) -> list[Path]:
 
 
 def _suspect(audit: ArtifactAudit, cpu: Cpu) -> Suspect:
-    missing = cpu.lacks(audit.requires)
+    missing = lacking(audit, cpu)
     evidence = next((each for each in audit.evidence if each.feature in missing), None)
     package = None
     if audit.name:
@@ -47,6 +49,6 @@ def _suspect(audit: ArtifactAudit, cpu: Cpu) -> Suspect:
     return Suspect(
         audit.title,
         missing,
-        evidence and f"{evidence.file}: {evidence.reason}",
+        evidence and evidence_sentence(evidence),
         tuple(ways_out(package, missing, cpu)),
     )

@@ -15,11 +15,7 @@ from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, styled
 def run_document(run: Run) -> dict[str, object]:
     return {
         "command": list(run.command),
-        "cpu": {
-            "name": run.cpu.name,
-            "level": run.cpu.level,
-            "features": ordered(run.cpu.features),
-        },
+        "cpu": cpu_summary(run.cpu),
         "emulated": run.emulated,
         "status": run.status,
         "outcome": run.outcome,
@@ -31,6 +27,10 @@ def run_document(run: Run) -> dict[str, object]:
         "untraced": run.untraced,
         "audit": run.suspicion and _suspicion_document(run.suspicion),
     }
+
+
+def cpu_summary(cpu: Cpu) -> dict[str, object]:
+    return {"name": cpu.name, "level": cpu.level, "features": ordered(cpu.features)}
 
 
 def _crash_document(crash: Crash) -> dict[str, object]:
@@ -136,14 +136,14 @@ def _show_other_ending(run: Run) -> None:
         _show_steps(["if the work is done in a container or by a server, use `isaforge run` there"])
     elif run.emulated and run.outcome == "passed":
         _say(f"No illegal instruction on {run.cpu.name}, in the code that this command ran.", GOOD)
-        _show_steps([f"for the code that it did not run: isaforge audit --cpu {_level(run.cpu)}"])
+        _show_steps([f"for the code that it did not run: isaforge audit --cpu {run.cpu.archspec}"])
     elif run.emulated and run.status:
         _say("The command failed, and no illegal instruction was seen.")
 
 
 def _show_limits(run: Run) -> None:
     _say()
-    _say(f"Emulated {run.cpu.name} ({_level(run.cpu)}) with QEMU.", QUIET)
+    _say(f"Emulated {_named(run.cpu)} with QEMU.", QUIET)
     if run.unemulated:
         terminal.warning(
             f"QEMU cannot emulate {display(run.unemulated)}, so the command ran without"
@@ -183,11 +183,12 @@ def _with_level(feature: str) -> str:
 
 def _described(cpu: Cpu) -> str:
     has = display(filter(level_of, cpu.features)) or "nothing beyond SSE2"
-    return f"{cpu.name} ({_level(cpu)}), which has {has}"
+    return f"{_named(cpu)}, which has {has}"
 
 
-def _level(cpu: Cpu) -> str:
-    return level_name(cpu.level)
+def _named(cpu: Cpu) -> str:
+    level = level_name(cpu.level)
+    return level if cpu.name == level else f"{cpu.name} ({level})"
 
 
 def _say(text: str = "", style: str = "") -> None:

@@ -1,0 +1,190 @@
+"""From the messages found in a log to what each means, and what to do about it."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.base.progress import SILENT, Progress
+from isaforge.diagnose.logs import BLOCK_SIZE, stretches
+from isaforge.diagnose.remedies import Package, virtual_machine, ways_out
+from isaforge.diagnose.sightings import Sighting, Survey
+from isaforge.diagnose.signs import SEVERITIES, Severity, Sign, catalogue
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import display, feature_named, level_features, level_name, level_named
+from isaforge.isa.parse import common_cpu
+
+_NEARBY_LINES = 15
+_WORTH_A_PROGRESS_BAR = 100 * BLOCK_SIZE
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    kind: str
+    """The sign's id."""
+    severity: Severity
+    title: str
+    evidence: tuple[tuple[int, str], ...]
+    """Line numbers, with what stands there."""
+    cause: tuple[str, ...]
+    """In sentences."""
+    features: frozenset[str]
+    """Those that the message names."""
+    details: Mapping[str, str]
+    next_steps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    lines: int
+    diagnoses: tuple[Diagnosis, ...]
+    """The gravest first."""
+    cpu: Cpu | None
+    """The CPU whose flags the text holds. Of several, what they have in common."""
+
+    @property
+    def has_finding(self) -> bool:
+        return any(each.severity in ("fatal", "possible") for each in self.diagnoses)
+
+
+def explain_log(
+    stream: BinaryIO, name: str, size: int = 0, progress: Progress = SILENT
+) -> Explanation:
+    """Read a log to its end, in constant memory. Nothing of this machine's CPU is assumed."""
+    survey = Survey()
+    progress = progress if size > _WORTH_A_PROGRESS_BAR else SILENT
+    with progress.task(f"Reading {name}", size, in_bytes=True) as advance:
+        for stretch in stretches(stream, name, advance):
+            survey.read(stretch)
+    cpu = common_cpu(survey.cpus) if survey.cpus else None
+    clues = _joined(survey.sightings(catalogue().clues))
+    diagnoses = [_diagnose(g, clues, cpu) for g in _grouped(survey.sightings(catalogue().signs))]
+    diagnoses.sort(key=lambda each: (SEVERITIES.index(each.severity), each.evidence))
+    return Explanation(survey.lines, tuple(diagnoses), cpu)
+
+
+def _grouped(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
+    """One group for each failure, led by the sighting that says most about it."""
+    groups: dict[tuple[str | None, ...], list[Sighting]] = {}
+    for sighting in sightings:
+        leader = _leader(sighting, sightings)
+        subject = map(dict(leader.details).get, ["wheel", "module", "library"])
+        group = groups.setdefault((leader.sign.id, *subject), [leader])
+        if sighting not in group:
+            group.append(sighting)
+    return list(groups.values())
+
+
+def _leader(sighting: Sighting, sightings: Sequence[Sighting]) -> Sighting:
+    def distance(other: Sighting) -> int:
+        return abs(other.line - sighting.line)
+
+    better = (other for other in sightings if other.sign.id in sighting.sign.yields_to)
+    nearest = min(better, key=distance, default=None)
+    return (
+        _leader(nearest, sightings) if nearest and distance(nearest) <= _NEARBY_LINES else sighting
+    )
+
+
+def _joined(sightings: Iterable[Sighting]) -> dict[str, str]:
+    values: dict[str, dict[str, None]] = {}
+    for sighting in sightings:
+        for name, value in sighting.details:
+            values.setdefault(name, {})[value] = None
+    return {name: ", ".join(distinct) for name, distinct in values.items()}
+
+
+def _diagnose(group: Sequence[Sighting], clues: Mapping[str, str], cpu: Cpu | None) -> Diagnosis:
+    sign = group[0].sign
+    details = _joined(each for each in group if each.sign is sign)
+    features, spelled = _features(details.pop("features", ""))
+    if details.get("module") in sys.stdlib_module_names:
+        del details["module"]
+    details |= {"features": spelled, **_of_wheel(details)}
+    details = {name: value for name, value in details.items() if value}
+    known = {**clues, **details}
+
+    cause, steps = _filled(sign.cause, known), _first_of_each(_filled(sign.next, known))
+    if sign.lacks_features:
+        cause += [_against(cpu, features)] if cpu else []
+        steps += _ways_out(sign, details.get("module"), features, cpu)
+    evidence = {each.line: each.excerpt for each in reversed(group)}
+    return Diagnosis(
+        sign.id,
+        sign.severity,
+        sign.title.format_map(known),
+        tuple(sorted(evidence.items())),
+        tuple(cause),
+        features,
+        details,
+        tuple(steps),
+    )
+
+
+def _features(text: str) -> tuple[frozenset[str], str]:
+    """The features that a message names, singly or by level, and how to say them."""
+    words = re.findall(r"[\w-]+(?:\.\d)?", text.replace("\\n", " "))
+    # NumPy writes X86_V2.
+    levels = {level_named(re.sub("(?i)^x86_v", "v", word)) or 1 for word in words}
+    named = frozenset(filter(None, map(feature_named, words)))
+    if (level := max(levels, default=1)) > 1:
+        return named | level_features(level), level_name(level)
+    return named, display(named) or ", ".join(words)
+
+
+def _of_wheel(details: Mapping[str, str]) -> dict[str, str]:
+    if not (name := WheelName.of(details.get("wheel", ""))):
+        return {}
+    from isaforge.audit.tags import tag_misfits
+
+    return {
+        "project": name.name,
+        "tags": f"Python {name.python}, ABI {name.abi} and platform {name.platform}",
+        "misfit": ", and ".join(tag_misfits(name)),
+    }
+
+
+def _filled(sentences: Iterable[str], known: Mapping[str, str]) -> list[str]:
+    filled = []
+    for sentence in sentences:
+        with suppress(KeyError):
+            filled.append(sentence.format_map(known))
+    return filled
+
+
+def _first_of_each(steps: Iterable[str]) -> list[str]:
+    by_purpose: dict[str, str] = {}
+    for step in steps:
+        by_purpose.setdefault(step.partition(": ")[0], step)
+    return list(by_purpose.values())
+
+
+def _against(cpu: Cpu, required: frozenset[str]) -> str:
+    flags = f"The flags in the text are those of an {level_name(cpu.level)} CPU"
+    if missing := cpu.lacks(required):
+        return f"{flags}, which indeed lacks {display(missing)}."
+    if required:
+        return f"{flags} that has all this: they may be another machine's, or the VM's host's."
+    if cpu.short_of_next_level:
+        return f"{flags}, which lacks {display(cpu.short_of_next_level)} of the next level."
+    return (
+        f"{flags}, the highest level, so a missing feature is less likely than a deliberate trap."
+    )
+
+
+def _ways_out(
+    sign: Sign, module: str | None, required: frozenset[str], cpu: Cpu | None
+) -> list[str]:
+    missing = cpu.lacks(required) if cpu else required
+    if sign.severity == "fatal" and (name := sign.package or module):
+        steps = ways_out(Package(name), missing, cpu)
+    else:
+        steps = [virtual_machine(missing)] if cpu and cpu.may_hide_features else []
+    if required and not cpu:
+        steps.append(virtual_machine(missing, certain=False))
+    return steps

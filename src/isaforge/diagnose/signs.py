@@ -1,0 +1,68 @@
+"""The messages that `explain` knows, which stand in signs.yaml."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any, Literal, cast
+
+from isaforge.base.yaml import parse_yaml
+
+Severity = Literal["fatal", "possible", "harmless", "unrelated"]
+SEVERITIES: tuple[Severity, ...] = ("fatal", "possible", "harmless", "unrelated")
+
+# Blanks, the marks that begin a quoted line, and a line feed as JSON writes it.
+_GAP = r"(?:[\s>#|*`]|\\n){1,80}"
+
+
+@dataclass(frozen=True)
+class Sign:
+    """One kind of message, with its cause and remedy. A clue has no more than cues and patterns."""
+
+    id: str
+    patterns: tuple[re.Pattern[str], ...]
+    cues: tuple[str, ...] = ()
+    """Lower-case text of which every match holds or touches one. It is much quicker to look for."""
+    severity: Severity = "unrelated"
+    title: str = ""
+    cause: tuple[str, ...] = ()
+    next: tuple[str, ...] = ()
+    """Of steps that begin alike, up to the colon, only the first that can be filled in is given."""
+    before: tuple[re.Pattern[str], ...] = ()
+    """More groups, from the last match in the lines before the message."""
+    after: tuple[re.Pattern[str], ...] = ()
+    """More groups, from the first match in the lines after it."""
+    refines: tuple[str, ...] = ()
+    """It has no cues, and takes the place of these signs where a pattern matches beside them."""
+    yields_to: tuple[str, ...] = ()
+    """Near one of these signs, it is only more evidence of that one."""
+    package: str | None = None
+    lacks_features: bool = False
+    """The CPU may be too old, so its flags and the usual ways out apply."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    signs: tuple[Sign, ...]
+    clues: tuple[Sign, ...]
+
+
+@functools.cache
+def catalogue() -> Catalogue:
+    file = resources.files(__package__) / "signs.yaml"
+    document = cast(dict[str, Any], parse_yaml(file.read_text("utf-8"), file.name))
+    return Catalogue(tuple(map(_sign, document["signs"])), tuple(map(_sign, document["clues"])))
+
+
+def _sign(entry: dict[str, Any]) -> Sign:
+    return Sign(**{key: _value(key, value) for key, value in entry.items()})
+
+
+def _value(key: str, value: Any) -> Any:
+    if key in ("patterns", "before", "after"):
+        return tuple(re.compile(text.replace(" ", _GAP), re.IGNORECASE) for text in value)
+    if key == "lacks_features":
+        return value == "true"
+    return tuple(map(str, value)) if isinstance(value, list) else str(value)
