@@ -1,0 +1,43 @@
+"""What `wheel tag` and `wheel bundle` have in common: wheels, and the gate that they must pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from isaforge.cli.shared import Exit
+
+if TYPE_CHECKING:
+    from isaforge.audit.gate import Accepted
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+wheels_argument = click.argument("wheels", nargs=-1, required=True, metavar="WHEEL...", type=_FILE)
+spec_option = click.option(
+    "--spec", type=_FILE, help="Let through the code that this spec's `accept` section names."
+)
+
+
+def accepted_by(spec: Path | None) -> tuple[Accepted, ...]:
+    if spec is None:
+        return ()
+    from isaforge.build.spec_reader import accepted_in
+
+    return accepted_in(spec)
+
+
+@contextmanager
+def refusal_as_finding() -> Iterator[None]:
+    from isaforge.audit.gate import GateError
+    from isaforge.report import terminal
+
+    try:
+        yield
+    except GateError as refusal:
+        terminal.error(refusal)
+        raise click.exceptions.Exit(Exit.FINDING) from None

@@ -1,0 +1,186 @@
+"""Merging the per-level wheels of a release into one ordinary wheel, which chooses at import."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import Version
+
+from isaforge.artifacts.bundle import MANIFEST_NAME, BundledBuild, manifest_text
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.audit.gate import Accepted
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.files import replacing
+from isaforge.base.progress import SILENT, Progress
+from isaforge.isa.features import level_name
+from isaforge.isa.gates import pin_name
+from isaforge.wheels.archive import Member, open_wheel, write_wheel
+from isaforge.wheels.builds import DATA, DIST_INFO, Build, read_builds, system_needed
+from isaforge.wheels.layout import Layout
+from isaforge.wheels.loader import entrances, loader_files, with_guards, with_stubs
+from isaforge.wheels.metadata import Metadata, wheel_file
+from isaforge.wheels.relink import relinked
+from isaforge.wheels.shared_files import choose_base, differences, listed, shared_files
+
+PYPI_SIZE_LIMIT = 100 << 20
+"""PyPI's limit on one file, unless a project has been granted more."""
+
+_METADATA, _MANIFEST = f"{DIST_INFO}METADATA", DIST_INFO + MANIFEST_NAME
+_LICENCE = re.compile(rf"{re.escape(DIST_INFO)}(licen[cs]e|copying|notice|authors)", re.IGNORECASE)
+
+_Files = Mapping[str, Member]
+
+
+@dataclass(frozen=True)
+class BundleOptions:
+    split: bool = False
+    """Make a front wheel, which requires one runtime wheel for each level."""
+    python_from: str | None = None
+    """The level, path or project of the wheel whose Python files, data and metadata are kept."""
+    name: str | None = None
+    """The project's name, if it is not to be that of the wheel whose metadata is kept."""
+    accepted: Sequence[Accepted] = ()
+
+
+@dataclass(frozen=True)
+class BundleResult:
+    wheels: tuple[Path, ...]
+    """The bundle, or the front wheel and then the runtime wheels."""
+    builds: tuple[BundledBuild, ...]
+    sources: tuple[Path, ...]
+    """The wheel that each build came from."""
+    warnings: tuple[str, ...]
+
+
+def bundle_wheels(
+    wheels: Sequence[Path],
+    folder: Path,
+    options: BundleOptions = BundleOptions(),
+    progress: Progress = SILENT,
+) -> BundleResult:
+    """Write the bundle of `wheels` into `folder`. After an error nothing has been written."""
+    with ExitStack() as stack:
+        opened = [stack.enter_context(open_wheel(path)) for path in wheels]
+        builds = read_builds(opened, options.accepted, progress)
+        base = choose_base(builds, options.python_from)
+        name = _bundle_name(base, builds, options.name)
+
+        files = shared_files(base, builds)
+        guards = entrances(files, builds[0])
+        layout = Layout(builds, files, [path.removesuffix("__init__.py") for path in guards])
+        files = with_stubs(with_guards(files, name, guards), name, layout.binaries)
+        files |= loader_files(name, builds)
+        if options.name:
+            metadata = Metadata.parse(files[_METADATA].read())
+            files[_METADATA] = Member.of(
+                bytes(metadata.renamed(base.wheel.name.name, options.name))
+            )
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isaforge-")))
+        files |= {binary.path: relinked(binary, scratch) for binary in layout.binaries}
+        manifest = tuple(_manifest_entry(build, layout) for build in builds)
+        files[_MANIFEST] = Member.of(manifest_text(manifest))
+
+        written = _write(_split(name, files, manifest) if options.split else {name: files}, folder)
+    warnings = (*_content_warnings(base, builds, layout), *_upload_warnings(name, builds, written))
+    return BundleResult(written, manifest, tuple(build.wheel.path for build in builds), warnings)
+
+
+def _bundle_name(base: Build, builds: Sequence[Build], project: str | None) -> WheelName:
+    """Its platform is that of the build which needs the newest system."""
+    try:
+        canonical = canonicalize_name(project, validate=True) if project else base.wheel.name.name
+    except InvalidName:
+        raise IsaforgeError(
+            f"{project!r} cannot be a project's name", "use letters, digits and hyphens"
+        ) from None
+    platform = max((build.wheel.name for build in builds), key=system_needed).platform
+    distribution = canonical.replace("-", "_")
+    return replace(base.wheel.name, distribution=distribution, platform=platform, label=None)
+
+
+def _manifest_entry(build: Build, layout: Layout) -> BundledBuild:
+    paths = (binary.path for binary in layout.binaries if build.level in binary.levels)
+    return BundledBuild(build.level, build.features, tuple(paths))
+
+
+def _split(
+    name: WheelName, files: _Files, manifest: Sequence[BundledBuild]
+) -> dict[WheelName, _Files]:
+    """Move each binary to the runtime wheel of the lowest build that uses it, at the same path."""
+    front, metadata = dict(files), Metadata.parse(files[_METADATA].read())
+    licences = {path: member for path, member in files.items() if _LICENCE.match(path)}
+    runtimes = {}
+    for build in manifest:
+        project = pin_name(name.name, build.level)
+        summary = f"The {level_name(build.level)} binaries of {name.name}, which requires them."
+        runtimes[replace(name, distribution=project.replace("-", "_"))] = {
+            **{path: front.pop(path) for path in build.files if path in front},
+            **licences,
+            _METADATA: Member.of(bytes(metadata.of_part(project, summary))),
+            _MANIFEST: Member.of(manifest_text([build])),
+        }
+    pins = (f"{runtime.name}=={name.version}" for runtime in runtimes)
+    front[_METADATA] = Member.of(bytes(metadata.requiring(pins)))
+    return {name: front, **runtimes}
+
+
+def _write(wheels: Mapping[WheelName, _Files], folder: Path) -> tuple[Path, ...]:
+    targets = {name: folder / str(name) for name in wheels}
+    for target in targets.values():
+        if target.exists() and not _is_bundle(target):
+            raise IsaforgeError(
+                f"the bundle would replace {target}, which is not a bundle",
+                "write it to another folder with -o",
+            )
+    with ExitStack() as stack:
+        for name, files in wheels.items():
+            stem = f"{name.distribution}-{name.version}"
+            members = {
+                stem + path if path.startswith((DIST_INFO, DATA)) else path: member
+                for path, member in {
+                    **files,
+                    f"{DIST_INFO}WHEEL": Member.of(wheel_file(name)),
+                }.items()
+            }
+            write_wheel(stack.enter_context(replacing(targets[name])), f"{stem}.dist-info", members)
+    return tuple(targets.values())
+
+
+def _is_bundle(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(member.endswith(_MANIFEST) for member in archive.namelist())
+    except zipfile.BadZipFile:
+        return False
+
+
+def _content_warnings(base: Build, builds: Iterable[Build], layout: Layout) -> Iterator[str]:
+    for build in builds:
+        if paths := differences(base, build):
+            yield f"these files are as in {base}, not as in {build}:{listed(paths)}"
+        yield from (f"{build}: not analysed: {each}" for each in build.unanalysed)
+    if layout.dropped:
+        yield f"left out, as copies of libraries that nothing links with:{listed(layout.dropped)}"
+
+
+def _upload_warnings(
+    name: WheelName, builds: Sequence[Build], written: Sequence[Path]
+) -> Iterator[str]:
+    lowest = builds[0]
+    if system_needed(name) != system_needed(lowest.wheel.name):
+        yield f"the bundle is for {name.platform}, so older systems lose {lowest}"
+    if system_needed(name)[0] == "linux":
+        yield "PyPI refuses the tag linux_x86_64: run `auditwheel repair` on each wheel first"
+    if Version(name.version).local:
+        yield f"PyPI refuses a local version such as {name.version}"
+    remedy = "try --split" if len(written) == 1 < len(builds) else "ask PyPI to raise it"
+    for path in written:
+        if path.stat().st_size > PYPI_SIZE_LIMIT:
+            yield f"{path.name} is over PyPI's default limit of 100 MiB: {remedy}"

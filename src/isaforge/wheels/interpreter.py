@@ -1,0 +1,79 @@
+"""The Python that a wheel is installed for, which need not be the one that runs isaforge."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import packaging
+from packaging.utils import canonicalize_name
+
+from isaforge.artifacts.environments import active_environment
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.text import decode
+
+# Its own pip has the last word on tags. Without one, it borrows our `packaging`.
+_DESCRIBE = """
+import importlib.metadata, importlib.util, json, platform, sys
+installed = [each.metadata["Name"] for each in importlib.metadata.distributions()]
+has_pip = bool(importlib.util.find_spec("pip"))
+if has_pip:
+    from pip._vendor.packaging.tags import sys_tags
+else:
+    sys.path.append(sys.argv[1])
+    from packaging.tags import sys_tags
+print(json.dumps([platform.python_version(), list(map(str, sys_tags())), installed, has_pip]))
+"""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: Path
+    version: str
+    tags: Mapping[str, int]
+    """The rank of each tag that it accepts; 0 is the best."""
+    installed: frozenset[str]
+    has_pip: bool
+
+    def rank(self, wheel: WheelName) -> int | None:
+        """The rank of a wheel's best tag, or None if no tag fits."""
+        ranks = (self.tags.get(str(tag)) for tag in wheel.tags)
+        return min((rank for rank in ranks if rank is not None), default=None)
+
+    def pip(self) -> list[str]:
+        if self.has_pip:
+            return [str(self.path), "-m", "pip"]
+        return [sys.executable, "-m", "pip", "--python", str(self.path)]
+
+
+def find_interpreter(python: str | None = None) -> Interpreter:
+    """The named program or environment's Python, or else the active environment's."""
+    if python is None:
+        path = _python_in(active_environment()) or Path(sys.executable)
+    elif found := _python_in(Path(python)) or shutil.which(python):
+        path = Path(found)
+    else:
+        raise IsaforgeError(f"there is no Python at {python}", "name a Python, or its environment")
+    our_packages = Path(packaging.__file__).parents[1]
+    result = subprocess.run([path, "-I", "-c", _DESCRIBE, our_packages], capture_output=True)
+    try:
+        version, tags, installed, has_pip = json.loads(result.stdout.splitlines()[-1])
+    except (ValueError, IndexError):
+        cause = decode(result.stderr).strip().rpartition("\n")[2] or "it gave no answer"
+        raise IsaforgeError(
+            f"cannot ask {path} which wheels it takes: {cause}", "name a Python of 3.8 or later"
+        ) from None
+    ranks = {tag: rank for rank, tag in reversed(list(enumerate(tags)))}
+    names = frozenset(map(canonicalize_name, filter(None, installed)))
+    return Interpreter(path.absolute(), version, ranks, names, has_pip)
+
+
+def _python_in(prefix: Path) -> Path | None:
+    places = (prefix / place for place in ("bin/python", "Scripts/python.exe", "python.exe"))
+    return next((place for place in places if place.is_file()), None)

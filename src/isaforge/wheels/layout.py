@@ -1,0 +1,141 @@
+"""Where each level's binaries go in a bundle.
+
+A binary that differs between levels stays in its folder and takes its level into its name, as in
+`_core.x86-64-v3.abi3.so`. So run paths, `__file__` and `dladdr` lead where they did, and Python,
+which imports no name with a dot in it, leaves the choice to the stub that takes the module's place.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from posixpath import basename, join, split
+
+from isaforge.base.errors import InvalidInputError, Problem
+from isaforge.isa.features import level_name
+from isaforge.wheels.archive import Member
+from isaforge.wheels.builds import Build
+from isaforge.wheels.links import Links
+
+_USE_LABELS = (
+    "a bundle can switch only extension modules and the libraries that they are linked with: "
+    "build this file alike at every level, or publish labelled wheels (`isaforge wheel index`)"
+)
+
+
+@dataclass(frozen=True)
+class StoredBinary:
+    """One file of the bundle, which serves one level or several."""
+
+    path: str
+    member: Member
+    levels: tuple[int, ...]
+    module: str | None
+    """The path, without a suffix, of the stub that loads it, if it has one."""
+    relink: Mapping[str, str]
+    """The new names of the libraries that it needs, by their old ones."""
+
+
+class Layout:
+    def __init__(
+        self, builds: Sequence[Build], shared: Mapping[str, Member], guarded: Sequence[str]
+    ) -> None:
+        """`shared` are the other files. Below a `guarded` folder, no old CPU gets to a module."""
+        self._links = [Links(build) for build in builds]
+        self._guarded = tuple(guarded)
+        paths = sorted({path for build in builds for path in build.binaries})
+        self._groups = {path: self._builds_sharing(path) for path in paths}
+        self.dropped = tuple(filter(self._is_spare_copy, paths))
+        self._kept = [path for path in paths if path not in self.dropped]
+        if problems := [*self._unswitchable(), *self._opened_by_name(shared)]:
+            raise InvalidInputError(dict.fromkeys(problems))
+        self.binaries = tuple(
+            self._stored(path, group) for path in self._kept for group in self._groups[path]
+        )
+
+    def _builds_sharing(self, path: str) -> list[list[Links]]:
+        """The builds that have a file, in groups that can share a copy of it."""
+        groups = defaultdict(list)
+        for links in self._links:
+            if path in links.build.binaries:
+                groups[links.identity(path)].append(links)
+        return list(groups.values())
+
+    def _holders(self, path: str) -> list[Links]:
+        return [links for group in self._groups[path] for links in group]
+
+    def _is_common(self, path: str) -> bool:
+        return len(self._groups[path][0]) == len(self._links)
+
+    def _is_spare_copy(self, path: str) -> bool:
+        holders = self._holders(path)
+        return not self._is_common(path) and all(links.is_spare_copy(path) for links in holders)
+
+    def _module(self, path: str) -> str | None:
+        """Its module, if that needs a stub: to choose a build, or to keep old CPUs out."""
+        exposed = self._links[0].build.features and not path.startswith(self._guarded)
+        needs_stub = exposed or not self._is_common(path)
+        return self._holders(path)[0].modules.get(path) if needs_stub else None
+
+    def _is_renamed(self, path: str) -> bool:
+        return len(self._groups[path]) > 1 or bool(self._module(path))
+
+    def _place(self, path: str, links: Links) -> str:
+        if not self._is_renamed(path):
+            return path
+        lowest = next(group[0] for group in self._groups[path] if links in group)
+        folder, filename = split(path)
+        stem, dot, suffix = filename.partition(".")
+        return join(folder, f"{stem}.{level_name(lowest.build.level)}{dot}{suffix}")
+
+    def _renames(self, path: str, links: Links) -> set[tuple[str, str]]:
+        return {(basename(each), basename(self._place(each, links))) for each in links.needed(path)}
+
+    def _stored(self, path: str, group: Sequence[Links]) -> StoredBinary:
+        lowest, levels = group[0], tuple(links.build.level for links in group)
+        relink = {old: new for old, new in sorted(self._renames(path, lowest)) if old != new}
+        member = lowest.build.files[path]
+        return StoredBinary(self._place(path, lowest), member, levels, self._module(path), relink)
+
+    def _unswitchable(self) -> Iterator[Problem]:
+        for path in self._kept:
+            for links in self._holders(path):
+                if obstacle := self._obstacle(path, links):
+                    yield Problem(path, None, obstacle, _USE_LABELS)
+
+    def _obstacle(self, path: str, links: Links) -> str | None:
+        renames, module = self._renames(path, links), self._module(path)
+        if path not in links.reachable and not self._is_common(path):
+            wheels = ", ".join(str(each.build) for each in self._holders(path))
+            return f"differs between levels, and no extension module links with it (in {wheels})"
+        if module and list(links.modules.values()).count(module) != 1:
+            return f"is not the one file of the module {module} in {links.build}"
+        if len(dict(renames)) < len(renames):
+            return "needs a library whose name several different files have"
+        if links.build.binaries[path].format != "ELF" and any(old != new for old, new in renames):
+            return "needs a library that differs between levels, and only ELF files can be relinked"
+        return None
+
+    def _opened_by_name(self, shared: Mapping[str, Member]) -> Iterator[Problem]:
+        """Python code that spells a file's name, say for ctypes, would not find it any more."""
+        moved = [*self.dropped, *filter(self._is_renamed, self._kept)]
+        compiled = {f"{self._module(path)}.py" for path in moved}
+        patterns = {path: _mention(basename(path), bool(self._module(path))) for path in moved}
+        for source in (name for name in shared if name.endswith(".py") and name not in compiled):
+            text = shared[source].read()
+            for path, pattern in patterns.items():
+                if match := pattern.search(text):
+                    line = text.count(b"\n", 0, match.start()) + 1
+                    message = f"names {path}, which has another name at each level"
+                    yield Problem(source, line, message, _USE_LABELS)
+
+
+def _mention(filename: str, is_module: bool) -> re.Pattern[bytes]:
+    """A string that ends in a file's name, or in a library's name before its suffix is added."""
+    stem = filename.partition(".")[0]
+    name = re.escape(filename)
+    if stem.startswith("lib") and not is_module:
+        name = rf"{re.escape(stem)}(\.so[.\d]*|\.dylib|\.dll|\.)?"
+    return re.compile(rf"""["'/]{name}["'{{%*]""".encode())

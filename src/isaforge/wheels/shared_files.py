@@ -1,0 +1,84 @@
+"""The files that a bundle stores once: Python, data and metadata."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from posixpath import basename
+
+from packaging.utils import canonicalize_name
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.isa.features import level_name, level_named
+from isaforge.wheels.archive import Member
+from isaforge.wheels.builds import DIST_INFO, Build
+from isaforge.wheels.labels import VARIANT_FILE
+
+# These describe one wheel, not the project.
+_OF_THE_WHEEL = tuple(DIST_INFO + name for name in ("WHEEL", VARIANT_FILE, "DELVEWHEEL"))
+_BILLS_OF_MATERIALS = f"{DIST_INFO}sboms/"
+_MOST_LISTED = 12
+
+
+def choose_base(builds: Sequence[Build], python_from: str | None) -> Build:
+    """The build whose shared files are kept. Unless the user names it, all must have the same."""
+    if python_from:
+        return _named(builds, python_from)
+    for other in builds[1:]:
+        if paths := differences(builds[0], other):
+            raise IsaforgeError(
+                f"{builds[0]} and {other} differ in more than their binaries:{listed(paths)}",
+                "build every level from the same source, or say whose files to keep: "
+                f"--python-from v{builds[0].level}",
+            )
+    return builds[0]
+
+
+def shared_files(base: Build, builds: Sequence[Build]) -> dict[str, Member]:
+    return _own(base) | dict(_bills_of_materials(builds))
+
+
+def differences(one: Build, other: Build) -> list[str]:
+    digests = [{(path, each.digest) for path, each in _own(b).items()} for b in (one, other)]
+    return sorted({path for path, _ in digests[0] ^ digests[1]})
+
+
+def listed(paths: Sequence[str]) -> str:
+    more = [f"and {len(paths) - _MOST_LISTED} more"] if len(paths) > _MOST_LISTED else []
+    return "".join(f"\n  {line}" for line in [*paths[:_MOST_LISTED], *more])
+
+
+def _own(build: Build) -> dict[str, Member]:
+    return {
+        path: member
+        for path, member in build.files.items()
+        if path not in build.binaries
+        and path not in _OF_THE_WHEEL
+        and not path.startswith(_BILLS_OF_MATERIALS)
+    }
+
+
+def _bills_of_materials(builds: Sequence[Build]) -> Iterator[tuple[str, Member]]:
+    """Each lists its own build's libraries, so all are kept."""
+    for build in builds:
+        for path, member in build.files.items():
+            if path.startswith(_BILLS_OF_MATERIALS):
+                yield f"{_BILLS_OF_MATERIALS}{level_name(build.level)}.{basename(path)}", member
+
+
+def _named(builds: Sequence[Build], word: str) -> Build:
+    found = [
+        build
+        for build in builds
+        if Path(word).resolve() == build.wheel.path.resolve()
+        or word == build.wheel.path.name
+        or canonicalize_name(word) == build.wheel.name.name
+        or level_named(word) == build.level
+    ]
+    if len(found) != 1:
+        choices = [f"v{build.level}: {build}" for build in builds]
+        raise IsaforgeError(
+            f"--python-from {word} names {len(found)} of these wheels:{listed(choices)}",
+            "name one, by its level, path or project",
+        )
+    return found[0]

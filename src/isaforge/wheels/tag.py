@@ -1,0 +1,77 @@
+"""Labelling wheels that have passed the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.gate import Accepted, check_gate
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.files import replacing
+from isaforge.base.progress import SILENT, Progress
+from isaforge.isa.features import display, level_of
+from isaforge.wheels.labels import labelled_path, write_labelled
+
+
+@dataclass(frozen=True)
+class TaggedWheel:
+    source: Path
+    path: Path
+    level: int
+    requires: frozenset[str]
+    warnings: tuple[str, ...]
+
+
+def tag_wheels(
+    wheels: Sequence[Path],
+    level: int,
+    folder: Path | None = None,
+    accepted: Sequence[Accepted] = (),
+    progress: Progress = SILENT,
+) -> tuple[TaggedWheel, ...]:
+    """Write a labelled copy of each wheel, in `folder` or beside it, unless any needs more."""
+    tagged: dict[Path, TaggedWheel] = {}
+    for wheel in wheels:
+        target = labelled_path(wheel, level, folder or wheel.parent)
+        if target in tagged:
+            raise IsaforgeError(
+                f"{tagged[target].source} and {wheel} would both become {target}",
+                "label each level's wheel in a call of its own",
+            )
+        if level == 1 and target.exists() and not target.samefile(wheel):
+            raise IsaforgeError(
+                f"{wheel} would replace the plain wheel {target}",
+                "remove that first, or write to another folder with -o",
+            )
+        gate = check_gate(wheel, level, accepted, progress=progress)
+        _require_one_build(gate.audit, wheel)
+        gate.require()
+        warnings = (*gate.warnings, *_left_behind(gate.audit, wheel, target))
+        tagged[target] = TaggedWheel(wheel, target, level, gate.audit.requires, warnings)
+    with ExitStack() as stack:
+        for each in tagged.values():
+            write_labelled(each.source, level, stack.enter_context(replacing(each.path)))
+    return tuple(tagged.values())
+
+
+def _require_one_build(audit: ArtifactAudit, wheel: Path) -> None:
+    if audit.builds:
+        raise IsaforgeError(f"{wheel} is a bundle, which chooses by itself", "publish it as it is")
+    if not WheelName.parse(wheel.name).platform.endswith(("x86_64", "amd64")):
+        raise IsaforgeError(
+            f"{wheel} is not a wheel for x86-64", "publish it as it is: only x86-64 code has levels"
+        )
+
+
+def _left_behind(audit: ArtifactAudit, wheel: Path, target: Path) -> Iterator[str]:
+    needs = frozenset(filter(level_of, audit.requires))
+    beside = wheel.parent.resolve() == target.parent.resolve()
+    if needs and beside and not WheelName.parse(wheel.name).label:
+        yield (
+            f"{wheel} is still there, and requires {display(needs)}: do not publish it, "
+            "since pip installs a plain wheel on any CPU"
+        )
