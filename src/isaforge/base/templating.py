@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import shlex
+from collections.abc import Iterator
 
 import jinja2
 
@@ -31,3 +32,8 @@ def _environment() -> jinja2.Environment:
 
 def render_template(template: str, /, **values: object) -> str:
     return _environment().get_template(template).render(values)
+
+
+def stream_template(template: str, /, **values: object) -> Iterator[str]:
+    """The same text, piece by piece."""
+    return _environment().get_template(template).generate(values)

@@ -67,3 +67,8 @@ def redact(text: str) -> str:
     for pattern, replacement in _URL_SECRETS:
         text = re.sub(pattern, replacement, text)
     return text
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """`1 package`, `10,000 packages`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

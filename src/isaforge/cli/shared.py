@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Sequence
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 import click
@@ -88,3 +89,8 @@ LEVEL = _LevelType()
 LEVELS = _LevelsType()
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+html_option = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the result as one self-contained web page.",
+)

@@ -1,0 +1,82 @@
+"""The page of `isaforge audit` and `isaforge channel survey`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePath
+
+from isaforge.artifacts.model import Unreadable
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.findings import Finding
+from isaforge.audit.judge import check_claim, chosen_build, lacking, runs_on
+from isaforge.audit.review import Review
+from isaforge.audit.wording import cpu_phrase, need_phrase
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import display
+from isaforge.report.audit_table import generations
+from isaforge.report.html.page import Cell, Page, Row, write_page
+
+_SUMMARY = "Which CPUs run which package, judged from the machine code."
+
+
+def write_audit_page(path: Path, review: Review) -> None:
+    cpus = list(dict.fromkeys(filter(None, [review.target.cpu, *generations()])))
+    findings = defaultdict(list)
+    for finding in review.findings:
+        findings[finding.path].append(finding)
+    audited = {audit.path for audit in review.artifacts}
+    rows = [
+        *(_unreadable_row(each, cpus) for each in review.unreadable if each.path not in audited),
+        *(_row(audit, cpus, findings[audit.path]) for audit in review.artifacts),
+    ]
+    write_page(path, Page("Audit", _SUMMARY, cpus, rows))
+
+
+def write_survey_page(
+    path: Path, source: str, results: Iterable[ArtifactAudit | Unreadable]
+) -> None:
+    cpus = generations()
+    rows = (
+        _unreadable_row(result, cpus)
+        if isinstance(result, Unreadable)
+        else _row(result, cpus, list(check_claim(result)))
+        for result in results
+    )
+    write_page(path, Page(f"Survey of {source}", _SUMMARY, cpus, rows))
+
+
+def audit_cell(audit: ArtifactAudit, cpu: Cpu) -> Cell:
+    answer, where = runs_on(audit, cpu), cpu_phrase(cpu)
+    if missing := lacking(audit, cpu):
+        explanation = f"{audit.title} will not run on {where}, which lacks {display(missing)}."
+        return Cell("no", explanation, audit.evidence_for(missing))
+    if audit.level is None:
+        return Cell(answer, f"{audit.title} holds no code for x86-64.")
+    if answer == "unsure":
+        gaps = "; ".join(audit.unanalysed)
+        return Cell(answer, f"{audit.title} may run on {where}. Not analysed: {gaps}")
+    explanation = f"{audit.title} requires nothing that {where} lacks."
+    if audit.dispatched:
+        explanation += f" It checks the CPU before it uses {display(audit.dispatched)}."
+    build = chosen_build(audit, cpu)
+    return Cell(answer, explanation, audit.evidence, f"v{build.level} build" if build else "")
+
+
+def requirement(audit: ArtifactAudit) -> str:
+    if audit.level is None:
+        return "another architecture"
+    return need_phrase(audit.requires) or ("x86-64-v1" if audit.binaries else "no native code")
+
+
+def _row(audit: ArtifactAudit, cpus: Sequence[Cpu], findings: Sequence[Finding]) -> Row:
+    cells = [audit_cell(audit, cpu) for cpu in cpus]
+    file = PurePath(audit.path).name if audit.name else ""
+    return Row(audit.title, file, requirement(audit), audit.level, cells, findings)
+
+
+def _unreadable_row(unreadable: Unreadable, cpus: Sequence[Cpu]) -> Row:
+    cell = Cell("unsure", "Nothing is known of it.")
+    finding = Finding(unreadable.path, "unanalysed", unreadable.message, unreadable.remedy)
+    name = PurePath(unreadable.path).name
+    return Row(name, "", "could not be read", None, [cell] * len(cpus), [finding])
