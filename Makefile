@@ -5,6 +5,11 @@ TOOLS := .tools/.ready
 
 .PHONY: demo test test-slow lint clean
 
+demo: $(VENV)
+	$(BIN)/isaforge build variants/mandelbrot.yaml -o out/demo \
+		--python "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')"
+	$(BIN)/isaforge resolve mandelbrot -c out/demo/channel -c conda-forge
+
 test: $(VENV) $(TOOLS)
 	$(BIN)/pytest -n auto --dist loadfile
 

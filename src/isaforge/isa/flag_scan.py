@@ -27,7 +27,11 @@ _BUILD_FILE = re.compile(
 # Sources can carry flags too, but only in directives.
 _DIRECTIVE = {".go": "#cgo", ".pyx": "distutils:"}
 _SKIPPED_FOLDERS = {".git", ".hg", ".tox", ".nox", "node_modules", "__pycache__"}
-_OUTPUT_MARKERS = {"pyvenv.cfg", "conda-meta", "CMakeCache.txt", "CACHEDIR.TAG", "meson-private"}
+OUTPUT_MARKERS = {
+    *("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "CACHEDIR.TAG", "meson-private"),
+    *(".isaforge", ".isaforge-generated.json"),
+}
+"""A folder that holds one of these is a tool's output, not source."""
 
 _COMMENT = re.compile(r"(^|\s)#.*|^\s*(//|::|dnl\s|@?rem\s).*", re.IGNORECASE)
 _FLAG = re.compile(
@@ -84,7 +88,7 @@ def scan_tree(root: Path) -> list[DefeatingFlag]:
 
 def _candidates(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root):
-        if Path(folder) != root and _OUTPUT_MARKERS & {*names, *subfolders}:
+        if Path(folder) != root and OUTPUT_MARKERS & {*names, *subfolders}:
             subfolders.clear()
             continue
         subfolders[:] = sorted(set(subfolders) - _SKIPPED_FOLDERS)

@@ -1,0 +1,56 @@
+"""Building one conda package from the generated recipe, with either builder."""
+
+from __future__ import annotations
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.files import write_files
+from isaforge.base.programs import require_program
+from isaforge.build.matrix import Job, narrowed
+from isaforge.build.recipes import RECIPES
+from isaforge.build.workshop import Workshop
+from isaforge.conda.settings import load_settings
+from isaforge.isa.host import host_cpu
+from isaforge.isa.names import level_cpu
+
+_REMEDY = (
+    "mend the cause and run the command again; "
+    "a conda build sees only the libraries in the spec's requirements.host"
+)
+
+
+def build_package(shop: Workshop, job: Job, builder: str, bench: Path) -> Path:
+    recipe, output = bench / "recipe", bench / "output"
+    spec = replace(narrowed(shop.spec, job), source=shop.source)
+    write_files({recipe / name: text for name, text in RECIPES[builder](spec, recipe).items()})
+    # Otherwise the host environment has this machine's level, which static linking carries in.
+    archspec = level_cpu(min(job.level, host_cpu().level)).archspec
+    env = load_settings().environment() | {"CONDA_OVERRIDE_ARCHSPEC": archspec}
+    channels = [channel.url for channel in shop.channels]
+    log = shop.log(job, "build", _REMEDY)
+    if builder == "conda-build":
+        log.run(_conda_build(recipe, output, channels), bench, env)
+    else:
+        request = {"recipe": str(recipe), "output": str(output), "channels": channels}
+        child = [sys.executable, "-m", "isaforge.build.embedded_builder"]
+        log.run(child, bench, env, json.dumps(request))
+    packages = [*output.glob("linux-64/*.conda")]
+    if len(packages) != 1:
+        message = f"{builder} made {len(packages)} packages for {job}, not one:\n{log.excerpt()}"
+        raise IsaforgeError(message, "look in the log for why")
+    return packages[0]
+
+
+def _conda_build(recipe: Path, output: Path, channels: list[str]) -> list[str | Path]:
+    remedy = "conda install conda-build, or leave out --builder to use the embedded builder"
+    return [
+        require_program("conda-build", remedy),
+        recipe,
+        *("--no-test", "--no-anaconda-upload", "--package-format", "2", "--override-channels"),
+        *("--croot", recipe.with_name("croot"), "--output-folder", output),
+        *(f"--channel={channel}" for channel in channels),
+    ]

@@ -1,0 +1,55 @@
+"""What is worth a warning in a set of builds that have each passed."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from isaforge.audit.gate import GateResult
+from isaforge.build.matrix import Job
+from isaforge.build.results import Built
+from isaforge.build.spec import Spec
+
+_OLD_GLIBC = 28
+"""The last glibc 2.x that the long-lived systems of v1 and v2 machines have."""
+
+
+def review(spec: Spec, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
+    for built, gate in done:
+        yield from gate.cautions
+        if spec.test and not built.trial.tested:
+            yield f"{built.job} is untested: {built.trial.reason}"
+    # An exception that v1 needs is rightly unused at v3.
+    for accepted in spec.accept:
+        if all(accepted in gate.stale for _, gate in done):
+            yield f"the exception for {accepted} is stale: none of these builds needs it"
+    if 1 not in spec.levels:
+        yield "the spec has no v1, so an old or unknown CPU can install nothing"
+    yield from _same_code(done)
+    yield from _new_glibc(spec, [built for built, _ in done])
+
+
+def _same_code(done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
+    """Two neighbouring levels may well compile alike; all of them seldom do."""
+    codes: dict[Job, list[frozenset[str | None]]] = defaultdict(list)
+    for built, gate in done:
+        digests = frozenset(binary.code_digest for binary in gate.audit.binaries)
+        codes[replace(built.job, level=1)].append(digests)
+    for job, levels in codes.items():
+        if len(levels) > 1 and len(set(levels)) == 1 and levels[0]:
+            yield (
+                f"every level's {'wheel' if job.kind == 'wheel' else 'conda package'} has the same"
+                " code: either the level never reached the compiler, or it gains nothing here"
+            )
+
+
+def _new_glibc(spec: Spec, builds: Sequence[Built]) -> Iterator[str]:
+    for built in builds:
+        minors = map(int, re.findall(r"manylinux_2_(\d+)", built.platform))
+        if not spec.glibc and (minor := min(minors, default=0)) > _OLD_GLIBC:
+            yield (
+                f"the wheels need glibc 2.{minor}, which the systems of many old CPUs lack;"
+                ' `glibc: "2.17"` in the spec lowers that'
+            )

@@ -1,0 +1,134 @@
+"""A clean copy of a project's source, wherever it comes from."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from lzma import LZMAError
+from pathlib import Path
+
+from isaforge.base.download import RemoteFile, download
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.files import sha256_of
+from isaforge.base.programs import find_program
+from isaforge.base.progress import SILENT, Progress
+from isaforge.build.spec import RemoteSource
+from isaforge.isa.flag_scan import OUTPUT_MARKERS
+
+ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
+
+_LEFTOVER = re.compile(
+    r"__pycache__|\.tox|\.nox|\.eggs|_skbuild|autom4te\.cache|CMakeCache\.txt|CMakeFiles"
+    r"|(lib|temp|bdist)\.(linux|macosx|win)-.*"
+)
+_MACHINE_CODE = (b"\x7fELF", b"!<arch>")
+_LONG_AGO = 315_619_200  # 1980, before which a zip file has no dates
+
+
+def copy_source(
+    source: Path | RemoteSource,
+    target: Path,
+    leave_out: Collection[Path] = (),
+    progress: Progress = SILENT,
+) -> None:
+    """Make `target` the source, without what earlier builds left in it."""
+    if isinstance(source, RemoteSource):
+        _unpack(download(RemoteFile(source.url, source.sha256), progress=progress), target)
+    elif source.is_dir():
+        _copy_folder(source, target, {*map(Path.resolve, leave_out), *_git_ignored(source)})
+    else:
+        _unpack(source, target)
+    for path in source_files(target):
+        # Compiled files may be inputs, so they stay; but no build tool may think them up to date.
+        with path.open("rb") as stream:
+            if stream.read(8).startswith(_MACHINE_CODE):
+                os.utime(path, (_LONG_AGO, _LONG_AGO))
+
+
+def source_files(tree: Path) -> Iterator[Path]:
+    """The regular files of a source, in a fixed order."""
+    for folder, subfolders, names in os.walk(tree):
+        subfolders[:] = sorted(set(subfolders) - {".git"})
+        paths = (Path(folder, name) for name in sorted(names))
+        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def tree_digest(tree: Path) -> str:
+    digest = hashlib.sha256()
+    for path in source_files(tree):
+        facts = (path.relative_to(tree).as_posix(), os.access(path, os.X_OK), sha256_of(path))
+        digest.update(ascii(facts).encode())
+    return digest.hexdigest()
+
+
+def _copy_folder(source: Path, target: Path, unwanted: set[Path]) -> None:
+    def ignored(folder: str, names: list[str]) -> list[str]:
+        paths = (Path(folder, name) for name in names)
+        return [path.name for path in paths if path in unwanted or _is_leftover(path)]
+
+    try:
+        shutil.copytree(source, target, symlinks=True, ignore=ignored)
+    except shutil.Error as error:
+        path, _, cause = error.args[0][0]
+        raise IsaforgeError(f"cannot copy {path}: {cause}", "check its permissions") from error
+    for link in [path for path in target.rglob("*") if path.is_symlink()]:
+        original = Path(os.path.realpath(source / link.relative_to(target)))
+        link.unlink()
+        if original.is_relative_to(source):
+            link.symlink_to(os.path.relpath(target / original.relative_to(source), link.parent))
+        elif original.is_file():
+            shutil.copy2(original, link)
+        elif original.is_dir() and not source.is_relative_to(original):
+            shutil.copytree(original, link, symlinks=True)
+
+
+def _is_leftover(path: Path) -> bool:
+    if _LEFTOVER.fullmatch(path.name):
+        return True
+    if not path.is_dir():
+        return not path.is_file()
+    if any((path / marker).exists() for marker in OUTPUT_MARKERS):
+        return True
+    # Left empty, `out` or `build` would look like a package to setuptools.
+    entries = [] if path.is_symlink() else list(path.iterdir())
+    return bool(entries) and all(map(_is_leftover, entries))
+
+
+def _git_ignored(source: Path) -> list[Path]:
+    git = find_program("git")
+    if not git or not (source / ".git").exists():
+        return []
+    options = ["--others", "--ignored", "--exclude-standard", "--directory", "-z"]
+    listing = subprocess.run([git, "ls-files", *options], cwd=source, capture_output=True).stdout
+    return [source / os.fsdecode(name) for name in listing.split(b"\0") if name]
+
+
+def _unpack(archive: Path, target: Path) -> None:
+    unpacked = target.with_name(target.name + "-archive")
+    unpacked.mkdir(parents=True)
+    try:
+        if archive.suffix == ".zip":
+            _unzip(archive, unpacked)
+        else:
+            with tarfile.open(archive) as tar:
+                tar.extractall(unpacked, filter="data")
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, LZMAError) as error:
+        cause = str(error).splitlines()[0].rstrip(":")
+        raise IsaforgeError(f"cannot unpack {archive}: {cause}", "download it again") from error
+    entries = list(unpacked.iterdir())
+    (entries[0] if len(entries) == 1 and entries[0].is_dir() else unpacked).rename(target)
+
+
+def _unzip(archive: Path, target: Path) -> None:
+    with zipfile.ZipFile(archive) as zipped:
+        for member in zipped.infolist():
+            path = Path(zipped.extract(member, target))
+            if member.external_attr >> 16 & 0o100:
+                path.chmod(0o755)

@@ -1,0 +1,105 @@
+"""The kinds of value in a spec. Each function returns the value, or says what is wrong with it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection
+from pathlib import PurePosixPath
+
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+from packaging.requirements import InvalidRequirement, Requirement
+from rattler import MatchSpec
+from rattler.exceptions import InvalidMatchSpecError
+
+from isaforge.base.errors import IsaforgeError, did_you_mean
+from isaforge.base.text import redact
+
+
+def matching(pattern: str, what: str, remedy: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise IsaforgeError(f"{text!r} is not {what}", remedy)
+        return text
+
+    return parse
+
+
+def one_of(choices: Collection[str]) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            remedy = did_you_mean(text.lower(), choices) or f"use one of {', '.join(choices)}"
+            raise IsaforgeError(f"{text!r} is unknown", remedy)
+        return text
+
+    return parse
+
+
+package_name = matching(
+    r"[a-z0-9_][a-z0-9_.-]*", "a package name", "use small letters, digits, `-`, `_` and `.`"
+)
+version = matching(
+    r"(\d+!)?[a-zA-Z\d]+([._][a-zA-Z\d]+)*(\+[a-zA-Z\d]+([._][a-zA-Z\d]+)*)?",
+    "a conda version",
+    "use digits, letters and dots, as in 1.2.0rc1",
+)
+python_version = matching(r"3\.\d{1,2}", "a Python version", "give two numbers, as in 3.12")
+glibc_version = matching(r"2\.\d\d", "a glibc version", "use 2.17, 2.28 or 2.34")
+cuda_version = matching(r"\d+\.\d", "a CUDA version", "give two numbers, as in 12.9")
+capability = matching(r"\d{1,2}\.\d", "a compute capability", "give two numbers, as in 8.6")
+sha256 = matching(r"[\da-fA-F]{64}", "a SHA-256 checksum", "paste what `sha256sum FILE` prints")
+module_name = matching(r"(?!\d)\w+(\.(?!\d)\w+)*", "a module", "write it as `import` does")
+variable_name = matching(r"(?!\d)\w+", "a variable's name", "use letters, digits and `_`")
+one_line = matching(r"[^\0\r\n]*", "one line of text", "remove the line break")
+_digits = matching(r"\d{1,9}", "a whole number", "use 0, 1, 2 and so on")
+_url = matching(r"(https?|file)://[^\s\0]+", "a URL", "begin it with https://, and encode spaces")
+
+
+def number(text: str) -> int:
+    return int(_digits(text))
+
+
+def url(text: str) -> str:
+    if redact(text.partition("?")[0]) != text.partition("?")[0]:
+        raise IsaforgeError("a password here would be published", "move it to ~/.netrc")
+    return _url(text)
+
+
+def inner_path(text: str) -> str:
+    """A path, or a pattern of paths, within the source."""
+    path = PurePosixPath(one_line(text))
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise IsaforgeError(f"{text!r} is not inside the source", "give a path from its top")
+    return str(path)
+
+
+def conda_requirement(text: str) -> str:
+    """As recipes write it, with a space after the name."""
+    try:
+        MatchSpec(one_line(text))
+    except InvalidMatchSpecError as error:
+        remedy = "write a name and perhaps a range, as in `numpy >=1.26,<3`"
+        raise IsaforgeError(f"{text!r} is not a conda requirement", remedy) from error
+    return re.sub(r"^([\w.-]+)\s*([<>=!~]+)\s*", r"\1 \2", text)
+
+
+def pypi_requirement(text: str) -> str:
+    try:
+        Requirement(text)
+    except InvalidRequirement as error:
+        remedy = "write it as for pip, as in `numpy>=1.26,<3`"
+        raise IsaforgeError(f"{text!r} is not a Python requirement", remedy) from error
+    return text
+
+
+def spdx(text: str) -> str | None:
+    """The SPDX expression that `text` is, if it is one."""
+    try:
+        return canonicalize_license_expression(text)
+    except InvalidLicenseExpression:
+        return None
+
+
+def license_expression(text: str) -> str:
+    """rattler-build takes only SPDX, in which any other licence is a `LicenseRef`."""
+    words = re.findall(r"[A-Za-z\d.]+", text) or ["unknown"]
+    return spdx(text) or "LicenseRef-" + "-".join(words)

@@ -1,0 +1,118 @@
+"""`isaforge build`"""
+
+from __future__ import annotations
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from isaforge.cli.shared import LEVELS, Exit, example, json_option
+
+if TYPE_CHECKING:
+    from isaforge.build.pipeline import BuildOptions
+    from isaforge.build.spec import SelectorSpec
+
+
+@click.command(
+    "build",
+    epilog=example(
+        "isaforge build spec.yaml -o out",
+        "isaforge build spec.yaml --level 3 -o parts/v3",
+        "isaforge build spec.yaml --merge parts -o out --bundle",
+    ),
+)
+@click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for channel/, wheels/ and logs/.",
+)
+@click.option("--only", type=click.Choice(["conda", "wheel"]), help="Build one kind of package.")
+@click.option(
+    "--level", "levels", type=LEVELS, multiple=True, help="Build only these of the spec's levels."
+)
+@click.option(
+    "--python",
+    "pythons",
+    metavar="VERSION",
+    multiple=True,
+    help="Build for this Python instead of the spec's. May be repeated.",
+)
+@click.option(
+    "--builder",
+    type=click.Choice(["rattler-build", "conda-build"]),
+    default="rattler-build",
+    show_default=True,
+    help="What builds conda packages. rattler-build is built in.",
+)
+@click.option("--bundle", is_flag=True, help="Also join the levels' wheels into one, in bundle/.")
+@click.option(
+    "--merge",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Compile nothing: take the builds from under this folder. May be repeated.",
+)
+@click.option("--force", is_flag=True, help="Replace packages that isaforge did not write.")
+@json_option
+def command(
+    spec_file: Path,
+    output: Path,
+    levels: tuple[tuple[int, ...], ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Build a spec at each level, audit and test each build, and index them.
+
+    Nothing is published unless every build passes. Finished builds are kept, so the same command
+    goes on after a failure or an interrupt.
+    """
+    from isaforge.audit.gate import GateError
+    from isaforge.build import values
+    from isaforge.build.pipeline import BuildOptions, build
+    from isaforge.build.results import FailedTestsError
+    from isaforge.build.spec import SelectorSpec
+    from isaforge.build.spec_reader import read_spec
+    from isaforge.report import build as report
+    from isaforge.report import terminal
+    from isaforge.report.progress import TerminalProgress
+
+    spec = read_spec(spec_file)
+    options["pythons"] = tuple(map(values.python_version, options["pythons"]))
+    chosen = BuildOptions(levels=sum(levels, ()), **options)
+    if isinstance(spec, SelectorSpec):
+        _select(spec, output / "channel", chosen, as_json)
+        return
+    # A CI service stops a job with this signal, and the compilers must stop too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        result = build(spec, output, chosen, TerminalProgress())
+    except (GateError, FailedTestsError) as finding:
+        terminal.error(finding)
+        if as_json:
+            report.show_refusal_json(spec, finding)
+        raise click.exceptions.Exit(Exit.FINDING) from None
+    (report.show_json if as_json else report.show)(result)
+
+
+def _select(spec: SelectorSpec, channel: Path, options: BuildOptions, as_json: bool) -> None:
+    from isaforge.conda.selector import SelectorRequest, make_selector
+    from isaforge.report import selector as report
+    from isaforge.report.progress import TerminalProgress
+
+    if options.only == "wheel" or options.bundle or options.merge:
+        raise click.UsageError(f"{spec.file} is a selector's spec: it has no wheels and no parts")
+    request = SelectorRequest(
+        spec=f"{spec.name} {spec.version or ''}".strip(),
+        channels=spec.channels,
+        levels=options.levels or spec.levels,
+        pythons=options.pythons or spec.pythons,
+        cuda=spec.cuda,
+    )
+    selector = make_selector(request, channel, TerminalProgress())
+    (report.show_json if as_json else report.show)(selector)
+    if not selector.complete:
+        raise click.exceptions.Exit(Exit.FINDING)
