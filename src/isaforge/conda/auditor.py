@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.judge import lacking
 from isaforge.audit.run import Unreadable, audit_paths
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
@@ -46,6 +47,6 @@ class Auditor:
 
 
 def _shortfall(record: Record, audit: ArtifactAudit, cpu: Cpu) -> Shortfall | None:
-    missing = cpu.lacks(audit.requires)
-    evidence = next((each for each in audit.evidence if each.feature in missing), None)
+    missing = lacking(audit, cpu)
+    evidence = next(iter(audit.evidence_for(missing)), None)
     return Shortfall(record, missing, evidence) if missing else None

@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import rattler
@@ -25,25 +26,33 @@ from isaforge.conda.settings import Settings, load_settings
 X86_PLATFORMS = ("linux-64", "osx-64", "win-64")
 
 _FRESH_SECONDS = 600
-"""How long a remote channel's index is used before it is downloaded again."""
+"""How long a remote channel's index is used before it is downloaded again, unless `fresh`."""
 _PATH = re.compile(r"[./~\\]|[A-Za-z]:[\\/]")
 
 
 class Channel:
     """A folder or a server. Its `url` may hold a token; its `label` is safe to show."""
 
-    def __init__(self, url: str, label: str, settings: Settings, progress: Progress) -> None:
+    def __init__(
+        self, url: str, label: str, settings: Settings, progress: Progress, *, fresh: bool = False
+    ) -> None:
         self.url = url.rstrip("/")
         self.label = redact(label)
         self.folder = local_path(url)
         self.settings = settings
         self._progress = progress
+        self._max_age = 0 if fresh else _FRESH_SECONDS
         self._indexes: dict[str, SparseRepoData | None] = {}
         try:
             # rattler quotes addresses in its errors, so it never learns the token.
             self._native = rattler.Channel(redact(self.url))
         except rattler.exceptions.InvalidChannelError:
             raise IsaforgeError(f"{self.label} is not a channel's address", "check it") from None
+
+    @property
+    def location(self) -> str:
+        """How to name it to conda from any folder, without a token."""
+        return str(self.folder) if self.folder else self.label
 
     def subdirs(self) -> list[str]:
         """The platforms that it has an index for. A server is asked only for x86-64 and noarch."""
@@ -103,21 +112,20 @@ class Channel:
         key = hashlib.sha256(f"{redact(self.url)}/{subdir}".encode()).hexdigest()[:32]
         path = cache_dir("repodata") / key / "repodata.json"
         if self.settings.offline or (
-            path.exists() and 0 <= time.time() - path.stat().st_mtime < _FRESH_SECONDS
+            path.exists() and 0 <= time.time() - path.stat().st_mtime < self._max_age
         ):
             return path
-        for name in ("repodata.json.zst", "repodata.json"):
-            try:
-                self._download(subdir, name, path)
-            except NotFoundError:
-                continue
-            return path
+        with self._progress.task(f"Downloading the {subdir} index of {self.label}"):
+            for name in ("repodata.json.zst", "repodata.json"):
+                with suppress(NotFoundError):
+                    self._download(subdir, name, path)
+                    return path
         return None
 
     def _download(self, subdir: str, name: str, path: Path) -> None:
         file = RemoteFile(f"{self.url}/{subdir}/{name}")
         with self.settings.session() as session, replacing(path) as scratch:
-            got = download(file, into=scratch.parent, progress=self._progress, session=session)
+            got = download(file, into=scratch.parent, session=session)
             if got != scratch:
                 try:
                     with zstd.open(got) as packed, scratch.open("wb") as plain:
@@ -131,17 +139,21 @@ class Channel:
 
 
 def open_channels(
-    names: Iterable[str], *, override: bool = False, progress: Progress = SILENT
+    names: Iterable[str],
+    *,
+    override: bool = False,
+    without: Path | None = None,
+    progress: Progress = SILENT,
 ) -> list[Channel]:
     """The channels with these names, addresses or paths, then the configured ones.
 
-    With `override`, as with conda's `--override-channels`, the configured ones are left out.
+    `override`, like conda's `--override-channels`, leaves out all the configured ones, and
+    `without` one folder among them.
     """
     settings, given = load_settings(), list(names)
-    configured = [] if override or "nodefaults" in given else list(settings.channels)
-    if "defaults" in configured and "defaults" not in settings.multichannels:
-        progress.warn("the configured channel `defaults` is left out: default_channels is not set")
-        configured.remove("defaults")
+    configured = (
+        [] if override or "nodefaults" in given else _configured(settings, without, progress)
+    )
     channels: dict[str, Channel] = {}
     for name in [*given, *configured]:
         for member in () if name == "nodefaults" else settings.multichannels.get(name, [name]):
@@ -150,6 +162,15 @@ def open_channels(
     if not channels:
         raise IsaforgeError("no channel is given or configured", "name one: -c conda-forge")
     return list(channels.values())
+
+
+def _configured(settings: Settings, without: Path | None, progress: Progress) -> Iterator[str]:
+    for name in settings.channels:
+        folder = local_path(name)
+        if name == "defaults" and name not in settings.multichannels:
+            progress.warn("the configured channel `defaults` is left out: set default_channels")
+        elif not (folder and without and folder.expanduser().resolve() == without.resolve()):
+            yield name
 
 
 def _first_that_answers(name: str, settings: Settings, progress: Progress) -> Channel:

@@ -7,7 +7,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,11 @@ Patches = Mapping[str, Mapping[str, object]]
 """Fields to replace in index records, by `SUBDIR/FILE`."""
 
 _SUBDIR = re.compile(r"noarch|(linux|osx|win|freebsd|zos|emscripten|wasi)-\w+")
-_SECTIONS = {".conda": "packages.conda", ".bz2": "packages"}
-_INDEX = "repodata.json"
-_INSTRUCTIONS = "patch_instructions.json"
+SECTIONS = ("packages", "packages.conda")
+INDEX = "repodata.json"
+INSTRUCTIONS = "patch_instructions.json"
 # Other indexers leave these, and solvers would read them in preference to the new index.
-_DERIVED = ("repodata.json.*", "current_repodata.json*", "repodata_shards.*", "repodata.jlap")
+DERIVED = ("repodata.json.*", "current_repodata.json*", "repodata_shards.*", "repodata.jlap")
 
 
 def publish(
@@ -62,6 +62,40 @@ def subdirs_of(channel: Path) -> list[str]:
     return sorted(filter(_SUBDIR.fullmatch, folders))
 
 
+def section_of(file_name: str) -> str:
+    """The part of an index that lists a file."""
+    return "packages.conda" if file_name.endswith(".conda") else "packages"
+
+
+def channel_lock(channel: Path) -> AbstractContextManager[None]:
+    """To be held while a channel is changed."""
+    return locked(cache_dir("locks") / hashlib.sha256(bytes(channel.resolve())).hexdigest()[:32])
+
+
+def package_record(path: Path, known: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The index record of a file: the `known` one, as long as that is of the same content."""
+    sha256 = sha256_of(path)
+    if known and known.get("sha256") == sha256:
+        return known
+    with path.open("rb") as stream:
+        md5 = hashlib.file_digest(stream, "md5").hexdigest()
+    sums = {"sha256": sha256, "md5": md5, "size": path.stat().st_size}
+    return (known if known and known.get("md5") == md5 else read_index(path)) | sums
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """An index or a like file, which is empty where it does not exist."""
+    try:
+        document = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except ValueError:
+        document = None
+    if not isinstance(document, dict):
+        raise IsaforgeError(f"{path} is damaged", "delete it, and run the command again")
+    return document
+
+
 def _stage(package: Package | Path, stage: Path) -> None:
     if isinstance(package, Package):
         write_package(package, stage)
@@ -76,9 +110,8 @@ def _stage(package: Package | Path, stage: Path) -> None:
 @contextmanager
 def _staging(channel: Path) -> Iterator[Path]:
     is_new = not channel.exists()
-    key = hashlib.sha256(bytes(channel.resolve())).hexdigest()[:32]
     try:
-        with locked(cache_dir("locks") / key), scratch_beside(channel / "noarch") as stage:
+        with channel_lock(channel), scratch_beside(channel / "noarch") as stage:
             yield stage
     except BaseException:
         if is_new:
@@ -88,74 +121,52 @@ def _staging(channel: Path) -> Iterator[Path]:
 
 
 def _stage_index(folder: Path, staged: Path, gone: set[Path], patches: Patches) -> None:
-    old = _read(folder / _INDEX)
+    old = read_document(folder / INDEX)
     # Under a base URL the records are of files that live elsewhere.
     elsewhere = "base_url" in old.get("info", {})
     index = {"info": {"subdir": folder.name}, "removed": [], "repodata_version": 1, **old}
-    index |= {key: dict(old.get(key, {})) if elsewhere else {} for key in _SECTIONS.values()}
+    index |= {key: dict(old.get(key, {})) if elsewhere else {} for key in SECTIONS}
     files = {path.name: path for path in [*_packages_in(folder), *_packages_in(staged)]}
     own_patches = {}
     for name, path in files.items():
         if path in gone or name in index["removed"]:
             continue
-        section = _SECTIONS[path.suffix]
-        record = _record(path, old.get(section, {}).get(name))
+        section = section_of(name)
+        record = package_record(path, old.get(section, {}).get(name))
         if patch := patches.get(f"{folder.name}/{name}"):
             own_patches[name] = patch
         index[section][name] = record | dict(patch or {})
     staged.mkdir(exist_ok=True)
     if index != old:
-        _write(staged / _INDEX, index)
+        _write(staged / INDEX, index)
     if own_patches:
         _stage_instructions(folder, staged, own_patches)
 
 
 def _stage_instructions(folder: Path, staged: Path, patches: Patches) -> None:
     """conda-index applies this file, so the patches outlast its indexing as they do ours."""
-    instructions = {"patch_instructions_version": 1, **_read(folder / _INSTRUCTIONS)}
+    instructions = {"patch_instructions_version": 1, **read_document(folder / INSTRUCTIONS)}
     for name, patch in patches.items():
-        instructions.setdefault(_SECTIONS[Path(name).suffix], {})[name] = patch
-    _write(staged / _INSTRUCTIONS, instructions)
-
-
-def _record(path: Path, known: dict[str, Any] | None) -> dict[str, Any]:
-    sha256 = sha256_of(path)
-    if known and known.get("sha256") == sha256:
-        return known
-    with path.open("rb") as stream:
-        md5 = hashlib.file_digest(stream, "md5").hexdigest()
-    sums = {"sha256": sha256, "md5": md5, "size": path.stat().st_size}
-    return (known if known and known.get("md5") == md5 else read_index(path)) | sums
+        instructions.setdefault(section_of(name), {})[name] = patch
+    _write(staged / INSTRUCTIONS, instructions)
 
 
 def _move_in(stage: Path, channel: Path) -> None:
     # An index comes after the files that it lists, and noarch's, which has the gates, first.
     def turn(path: Path) -> tuple[bool, bool]:
-        return path.name == _INDEX, path.parent.name != "noarch"
+        return path.name == INDEX, path.parent.name != "noarch"
 
     for path in sorted(filter(Path.is_file, stage.rglob("*")), key=turn):
         target = channel / path.relative_to(stage)
         target.parent.mkdir(parents=True, exist_ok=True)
         path.replace(target)
-        if target.name == _INDEX:
-            for stale in [found for name in _DERIVED for found in target.parent.glob(name)]:
+        if target.name == INDEX:
+            for stale in [found for name in DERIVED for found in target.parent.glob(name)]:
                 stale.unlink()
 
 
 def _packages_in(folder: Path) -> list[Path]:
     return [*folder.glob("*.conda"), *folder.glob("*.tar.bz2")]
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        document = json.loads(path.read_bytes())
-    except FileNotFoundError:
-        return {}
-    except ValueError:
-        document = None
-    if not isinstance(document, dict):
-        raise IsaforgeError(f"{path} is damaged", "delete it, and run the command again")
-    return document
 
 
 def _write(path: Path, document: Mapping[str, Any]) -> None:

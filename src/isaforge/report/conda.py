@@ -12,6 +12,8 @@ from isaforge.conda.records import Record, Shortfall
 from isaforge.isa.features import display, ordered
 from isaforge.report import terminal
 
+_LINES_OF_FAILURE = 12
+
 
 def record_document(record: Record) -> dict[str, object]:
     return {
@@ -39,10 +41,24 @@ def channel_options(channels: Iterable[str]) -> list[str]:
     return [word for channel in channels for word in ("-c", redact(channel))]
 
 
+def install_command(name: str, channels: Sequence[str]) -> str:
+    options = ["--strict-channel-priority", *channel_options(channels)]
+    return shlex.join(["conda", "install", *options, name])
+
+
+def show_failure(heading: str, account: str) -> None:
+    """A solver's account of a failure, which can run to hundreds of lines."""
+    lines = account.splitlines()
+    if len(lines) > _LINES_OF_FAILURE:
+        lines[_LINES_OF_FAILURE:] = ["... (--json has the rest)"]
+    terminal.say("\n", "\n  ".join([heading, *lines]))
+
+
 def show_install(name: str, channels: Sequence[str]) -> None:
     """The command that installs from a channel of ours, and the settings that keep it so."""
-    command = ["conda", "install", "--strict-channel-priority", *channel_options(channels), name]
-    terminal.say("\nInstall it with:\n\n  ", terminal.styled(shlex.join(command), "bold"))
+    terminal.say(
+        "\nInstall it with:\n\n  ", terminal.styled(install_command(name, channels), "bold")
+    )
     terminal.say(
         "\nWithout strict priority a solver can go round this channel. "
         "To make it last, put this in your .condarc:\n"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
@@ -15,11 +14,15 @@ from isaforge.base.text import redact
 from isaforge.conda.records import Shortfall, name_in
 from isaforge.conda.resolve import Outcome, Resolution
 from isaforge.report import terminal
-from isaforge.report.conda import channel_options, features, record_document, shortfall_document
+from isaforge.report.conda import (
+    channel_options,
+    features,
+    record_document,
+    shortfall_document,
+    show_failure,
+)
 
 _Finding = TypeVar("_Finding", bound=Hashable)
-
-_LINES_OF_FAILURE = 12
 
 
 def document(resolution: Resolution) -> dict[str, object]:
@@ -60,7 +63,7 @@ def show(resolution: Resolution) -> None:
     for shortfall, cpus in _by_finding(resolution, lambda outcome: outcome.shortfalls):
         _show_shortfall(shortfall, cpus, "requires")
     for failure, cpus in _by_finding(resolution, lambda outcome: filter(None, [outcome.failure])):
-        _show_failure(failure, cpus)
+        show_failure(f"Nothing can be installed on {cpus}:", failure)
     for gap, _ in _by_finding(resolution, lambda outcome: outcome.unanalysed):
         terminal.warning(f"not analysed: {gap}")
     if any(outcome.overclaims or outcome.shortfalls for outcome in resolution.outcomes):
@@ -110,11 +113,3 @@ def _show_shortfall(shortfall: Shortfall, cpus: str, verb: str) -> None:
     terminal.say("\n", record, f" will not run on {cpus}: it {verb} {features(shortfall.missing)}.")
     if shortfall.evidence:
         terminal.say("  ", evidence_sentence(shortfall.evidence))
-
-
-def _show_failure(failure: str, cpus: str) -> None:
-    lines = failure.splitlines()
-    if len(lines) > _LINES_OF_FAILURE:
-        lines[_LINES_OF_FAILURE:] = ["... (--json has the rest)"]
-    terminal.say(f"\nNothing can be installed on {cpus}:")
-    terminal.say(textwrap.indent("\n".join(lines), "  "))

@@ -1,0 +1,89 @@
+"""Putting a selector into a channel, in place of an earlier one for the same package."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.conda.downloads import fetch_package
+from isaforge.conda.index import publish
+from isaforge.conda.metapackage_recipe import metapackage_recipe
+from isaforge.conda.package import Package
+from isaforge.conda.records import Record
+from isaforge.conda.selector.layout import Layout
+
+MANIFEST_VERSION = 1
+
+_PACKAGE_PATH = re.compile(r"[\w-]+/[^/\\]+\.(conda|tar\.bz2)")
+_ELSEWHERE = "choose another folder with -o"
+
+
+@dataclass(frozen=True)
+class Output:
+    """The place of one package's selector for one platform. A channel may hold several."""
+
+    folder: Path
+    name: str
+    platform: str
+
+    @property
+    def recipe(self) -> Path:
+        return self.folder / "recipes" / f"{self.name}-{self.platform}" / "recipe.yaml"
+
+    @property
+    def _manifest(self) -> Path:
+        return self.recipe.with_name("selector.json")
+
+    def check(self) -> None:
+        """Fail if the channel holds, under the package's name, anything that is not a selector's."""
+        if self.folder.exists() and not self.folder.is_dir():
+            raise IsaforgeError(f"{self.folder} is not a folder", _ELSEWHERE)
+        manifests = self.folder.glob(f"recipes/{self.name}-*/{self._manifest.name}")
+        ours = {self.folder / file for manifest in manifests for file in _files_in(manifest)}
+        present = [
+            path
+            for subdir in (self.platform, "noarch")
+            for path in sorted((self.folder / subdir).glob(f"{self.name}-*"))
+            if path.name.rsplit("-", 2)[0] == self.name and path not in ours
+        ]
+        if self.recipe.exists() and not self._manifest.exists():
+            present.append(self.recipe)
+        if present:
+            raise IsaforgeError(f"{present[0]} is not from an earlier selector", _ELSEWHERE)
+
+    def write(self, layout: Layout) -> None:
+        files = sorted(map(_path_of, [*layout.metapackages, *layout.records]))
+        written = [*layout.gates, *layout.metapackages]
+        documents = {
+            self.recipe: metapackage_recipe(f"{self.name}-selector", written),
+            self._manifest: json.dumps({"version": MANIFEST_VERSION, "files": files}, indent=2)
+            + "\n",
+        }
+        publish(
+            self.folder,
+            [*written, *map(fetch_package, layout.records)],
+            remove=_files_in(self._manifest) if self._manifest.exists() else (),
+            patches={_path_of(record): patch for record, patch in layout.records.items()},
+            documents={
+                str(path.relative_to(self.folder)): text for path, text in documents.items()
+            },
+        )
+
+
+def _path_of(package: Package | Record) -> str:
+    return f"{package.subdir}/{package.file_name}"
+
+
+def _files_in(manifest: Path) -> list[str]:
+    try:
+        document = json.loads(manifest.read_bytes())
+        if document["version"] > MANIFEST_VERSION:
+            raise IsaforgeError(f"{manifest} is from a newer isaforge", "upgrade isaforge")
+        if all(map(_PACKAGE_PATH.fullmatch, document["files"])):
+            return list(document["files"])
+    except (ValueError, LookupError, TypeError):
+        pass
+    raise IsaforgeError(f"{manifest} is damaged", f"delete the channel, or {_ELSEWHERE}")

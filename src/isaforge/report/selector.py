@@ -1,0 +1,114 @@
+"""The report of `isaforge selector`."""
+
+from __future__ import annotations
+
+from rich.text import Text
+
+from isaforge.audit.wording import evidence_sentence
+from isaforge.conda.records import Shortfall
+from isaforge.conda.selector.results import Selector, Slot
+from isaforge.isa.gates import pin_name
+from isaforge.report import terminal
+from isaforge.report.conda import (
+    features,
+    install_command,
+    record_document,
+    shortfall_document,
+    show_failure,
+    show_install,
+)
+
+
+def document(selector: Selector) -> dict[str, object]:
+    return {
+        "name": selector.name,
+        "channel": str(selector.folder),
+        "sources": selector.sources,
+        "platform": selector.platform,
+        "form": "records" if selector.gated_records else "metapackage",
+        "complete": selector.complete,
+        "builds": list(map(_slot_document, selector.slots)),
+        "audited": list(map(record_document, selector.audited)),
+        "unanalysed": selector.unanalysed,
+        "recipe": str(selector.recipe),
+        "install": install_command(selector.name, _channels(selector)),
+    }
+
+
+def _slot_document(slot: Slot) -> dict[str, object]:
+    obstacle = slot.obstacle
+    return {
+        "level": slot.level,
+        "python": slot.python,
+        "package": record_document(slot.build) if slot.build else None,
+        "constraints": [
+            {"spec": bound.spec, "cause": shortfall_document(bound.cause)} for bound in slot.bounds
+        ],
+        "passed_over": shortfall_document(obstacle) if isinstance(obstacle, Shortfall) else None,
+        "failure": obstacle if isinstance(obstacle, str) else None,
+    }
+
+
+def show(selector: Selector) -> None:
+    headers = ["level", "Python", selector.name, "constraints"]
+    terminal.table(headers, list(map(_row, selector.slots)))
+    _show_reasons(selector)
+    for gap in selector.unanalysed:
+        terminal.warning(f"not analysed: {gap}")
+    for level in selector.empty_levels:
+        verdict = terminal.styled(f"No build of {selector.name} runs at v{level}", terminal.BAD)
+        terminal.say("\n", verdict, ". On such a CPU the install now fails in the solver.")
+    if not selector.complete:
+        _show_way_on(selector)
+    form = "gated index records" if selector.gated_records else "a front metapackage"
+    terminal.say(
+        f"\nAudited {len(selector.audited)} packages. Wrote {selector.folder}, with {form} for "
+        f"{selector.name}, and its recipe, {selector.recipe.relative_to(selector.recipe.parents[2])}."
+    )
+    if served := [slot.level for slot in selector.slots if slot.build]:
+        terminal.say(f"To force a level, install its pin: {pin_name(selector.name, min(served))}.")
+        show_install(selector.name, _channels(selector))
+
+
+def _channels(selector: Selector) -> list[str]:
+    return [str(selector.folder), *selector.sources]
+
+
+def _row(slot: Slot) -> list[str | Text]:
+    build = slot.build
+    return [
+        f"v{slot.level}",
+        slot.python or "-",
+        f"{build.version} {build.build}" if build else terminal.styled("none runs", terminal.BAD),
+        "; ".join(bound.spec for bound in slot.bounds),
+    ]
+
+
+def _show_reasons(selector: Selector) -> None:
+    """Each reason once a level, since the Pythons mostly share them."""
+    reasons: dict[tuple[int, str], tuple[str, Shortfall]] = {}
+    for slot in reversed(selector.slots):
+        for bound in slot.bounds:
+            reasons.setdefault((slot.level, bound.spec), (bound.spec, bound.cause))
+        cause = slot.obstacle
+        if isinstance(cause, Shortfall) and (cause.evidence or not slot.build):
+            heading = "Nothing newer" if slot.build else "No build"
+            reasons.setdefault((slot.level, cause.record.name), (heading, cause))
+    for (level, _), (heading, cause) in sorted(reasons.items(), key=lambda item: item[0]):
+        verb = "requires" if cause.evidence else "is declared to need"
+        title = terminal.styled(f"{heading} at v{level}", "bold")
+        terminal.say("\n", title, f": {cause.record} {verb} {features(cause.missing)}.")
+        if cause.evidence:
+            terminal.say("  ", evidence_sentence(cause.evidence))
+
+
+def _show_way_on(selector: Selector) -> None:
+    unfilled = [slot for slot in selector.slots if not slot.build]
+    for python in dict.fromkeys(slot.python for slot in unfilled if slot.obstacle is None):
+        terminal.say(f"\nThe channels have no build of {selector.name} for Python {python}.")
+    if unsolved := next((slot for slot in unfilled if isinstance(slot.obstacle, str)), None):
+        show_failure(
+            f"The solver says, of the newest at v{unsolved.level}:", str(unsolved.obstacle)
+        )
+    other_python = "try another Python with --python, or " if unfilled[0].python else ""
+    terminal.next_step(f"{other_python}build it from source: isaforge init {selector.name} -o SPEC")
