@@ -1,8 +1,10 @@
 import bz2
 import contextlib
+import functools
 import io
 import os
 import random
+import resource
 import struct
 import tarfile
 import zipfile
@@ -10,7 +12,7 @@ import zipfile
 import pytest
 
 from isaforge import IsaforgeError, Unreadable, audit_artifact, audit_paths, parse_cpu, runs_on
-from isaforge.artifacts import archive, members
+from isaforge.artifacts import archive
 from support.packages import library, pack_conda, pack_wheel, tar
 from support.programs import isaforge, isaforge_json
 
@@ -174,11 +176,12 @@ def test_members_are_counted_whatever_the_archive_states(tmp_path, suffix, monke
     assert "more members than the limit" in refusal(path)
 
 
-@pytest.mark.parametrize("in_memory", [1 << 30, 0], ids=["in memory", "through the disk"])
-def test_a_large_member_gets_the_same_verdict(tmp_path, monkeypatch, in_memory):
-    monkeypatch.setattr(members, "_LARGEST_IN_MEMORY", in_memory)
-    padded = library(tmp_path, 3).read_bytes() + bytes(40 << 20)
-    assert audit_artifact(pack_wheel(tmp_path, {"big.so": padded}), cache=False).level == 3
+def test_a_large_member_goes_through_the_disk_and_says_when_there_is_no_room(tmp_path):
+    wheel = pack_wheel(tmp_path, {"big.so": library(tmp_path, 3).read_bytes() + bytes(40 << 20)})
+    small_files = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    assert audit_artifact(wheel, cache=False).level == 3
+    assert "TMPDIR" in isaforge("audit", wheel, status=2, preexec_fn=small_files).stderr
 
 
 def test_loops_of_symbolic_links_end(tmp_path):

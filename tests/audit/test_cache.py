@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from isaforge import audit_artifact
-from isaforge.audit import cache, scanner
+from isaforge.audit import cache, processes
 from support.packages import library, pack_conda, pack_wheel
 
 MAKERS = {
@@ -18,13 +18,13 @@ MAKERS = {
 def sweeps(monkeypatch, tmp_path):
     """An empty cache, and a list that grows with each binary that is really analysed."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    calls, audit_binary = [], scanner.audit_binary
+    calls, audit_binary = [], processes.audit_binary
 
     def counted(data, **options):
         calls.append(len(data))
         return audit_binary(data, **options)
 
-    monkeypatch.setattr(scanner, "audit_binary", counted)
+    monkeypatch.setattr(processes, "audit_binary", counted)
     return calls
 
 

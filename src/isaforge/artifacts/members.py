@@ -5,16 +5,19 @@
 
 from __future__ import annotations
 
+import errno
 import mmap
 import tempfile
 from collections.abc import Iterator
 from itertools import chain
 from typing import Protocol
 
+from isaforge.base.errors import IsaforgeError
+
 HEAD_BYTES = 4096
 
-_LARGEST_AS_BYTES = 1 << 20
-_LARGEST_IN_MEMORY = 1 << 30
+_LARGEST_IN_MEMORY = 8 << 20
+"""A larger binary is mapped from a file, so that only its code and tables ever take memory."""
 
 
 class Member(Protocol):
@@ -49,15 +52,17 @@ class PackedMember:
 
     def load(self) -> memoryview:
         chunks = chain([self._start], self._chunks)
-        if self.size <= _LARGEST_AS_BYTES:
+        if self.size <= _LARGEST_IN_MEMORY:
             return memoryview(b"".join(chunks))
-        if self.size > _LARGEST_IN_MEMORY:
+        try:
             return _through_disk(chunks)
-        # A mapping goes back to the system at once, where a freed buffer may stay in the heap.
-        memory = mmap.mmap(-1, self.size, access=mmap.ACCESS_COPY)
-        for chunk in chunks:
-            memory.write(chunk)
-        return memoryview(memory).toreadonly()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise IsaforgeError(
+                f"no room in {tempfile.gettempdir()} to unpack {self.name}",
+                f"free {self.size >> 20} MiB there, or name another folder in TMPDIR",
+            ) from error
 
     def skip(self) -> None:
         for _ in self._chunks:
@@ -78,7 +83,7 @@ class FileMember:
 
     def load(self) -> memoryview:
         with open(self._path, "rb") as stream:
-            if self.size <= _LARGEST_AS_BYTES:
+            if self.size <= _LARGEST_IN_MEMORY:
                 return memoryview(stream.read())
             return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
 
@@ -87,7 +92,7 @@ class FileMember:
 
 
 def _through_disk(chunks: Iterator[bytes]) -> memoryview:
-    """Most of a giant library is GPU code or debugging data that the audit never touches."""
+    """The file has no name, so nothing in an archive steers it and no crash leaves it behind."""
     with tempfile.TemporaryFile(prefix="isaforge-") as scratch:
         scratch.writelines(chunks)
         scratch.flush()

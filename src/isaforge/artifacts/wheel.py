@@ -16,7 +16,6 @@ from isaforge.artifacts.members import PackedMember
 from isaforge.artifacts.model import Artifact, Contents
 from isaforge.artifacts.variant import Properties, read_variants
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.isa.features import level_features
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,7 @@ class DistInfo:
 
         manifest = self.read(MANIFEST_NAME)
         if manifest and (builds := read_manifest(manifest, f"{self.origin}/{MANIFEST_NAME}")):
-            lowest = level_features(builds[0].level) | builds[0].features
-            return replace(artifact, claim=Claim(lowest, "bundle"), bundle=builds)
+            return replace(artifact, claim=Claim(builds[0].features, "bundle"), bundle=builds)
         return artifact
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from isaforge.artifacts.model import Artifact
 from isaforge.audit.package import audit_code
 from isaforge.audit.results import BinaryAudit, CodeAudit, Evidence
-from isaforge.isa.features import level_covering, level_features, level_of
+from isaforge.isa.features import level_covering, level_of
 
 
 @dataclass(frozen=True)
@@ -125,10 +125,9 @@ def _bundled(
     for build in artifact.bundle:
         own = {None, *build.files}
         code = audit_code({name: binaries[name] for name in binaries if in_manifest[name] in own})
-        promised = level_features(build.level) | build.features
         evidence = _evidence(code.binaries, code.requires)
         codes.append(code)
-        builds.append(BuildAudit(build.level, promised, code.requires, evidence))
+        builds.append(BuildAudit(build.level, build.features, code.requires, evidence))
 
     lowest, *higher = codes
     every = {each.path: replace(each, optional=True) for code in higher for each in code.binaries}

@@ -113,14 +113,13 @@ def _build_record(listed: BundledBuild, build: BuildAudit) -> Record:
         "level": build.level,
         "features": ordered(listed.features),
         "files": list(listed.files),
-        "promised": ordered(build.promised),
         "requires": ordered(build.requires),
         "evidence": [_plain(each) for each in build.evidence],
     }
 
 
 def _build(record: Mapping[str, Any]) -> BuildAudit:
-    promised, requires = frozenset(record["promised"]), frozenset(record["requires"])
+    promised, requires = frozenset(record["features"]), frozenset(record["requires"])
     return BuildAudit(record["level"], promised, requires, _evidence(record))
 
 

@@ -118,7 +118,8 @@ class _Reader:
         if stored := verdicts.load(key):
             return scan_from(stored)
         scan = work()
-        verdicts.store(key, scan_record(scan))
+        if not any(gap.kind == "damaged" for gap in scan.gaps):
+            verdicts.store(key, scan_record(scan))
         return scan
 
 

@@ -1,7 +1,7 @@
 """Outcome the binaries among an artifact's members, and auditing each on a pool of threads.
 
 One thread goes through the members and tells by their first bytes which are binaries. The
-pool inflates and sweeps those, both of which release the GIL.
+pool inflates those, which releases the GIL, and has them analysed.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from isaforge.artifacts.model import Contents
 from isaforge.audit import cache
 from isaforge.audit.accepted import Accepted, symbols_accepted_in
 from isaforge.audit.artifact import Gap, Scan
-from isaforge.audit.code import audit_binary
+from isaforge.audit.processes import Analysts
 from isaforge.audit.record import binary_from, binary_record
 from isaforge.audit.results import BinaryAudit
 from isaforge.audit.workers import Budget
@@ -44,6 +44,7 @@ class Scanner:
 
     def __init__(self, jobs: int, accepted: Sequence[Accepted], *, cache: bool) -> None:
         self._pool = ThreadPoolExecutor(jobs, "isaforge-scan")
+        self._analysts = Analysts(jobs)
         self._budget = Budget(_MEMORY_BUDGET)
         self._accepted = accepted
         self._use_cache = cache
@@ -55,6 +56,7 @@ class Scanner:
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._closed.set()
         self._pool.shutdown(cancel_futures=True)
+        self._analysts.close()
 
     def scan(self, contents: Contents, advance: Callable[[int], None]) -> Scan:
         """`advance` hears the size of each member that is done."""
@@ -124,9 +126,11 @@ class Scanner:
             if stored := cache.load(key):
                 return binary_from(stored)
         try:
-            binary = audit_binary(data, accept=symbols)
+            binary = self._analysts.audit(data, symbols)
         except IsaforgeError as error:
             return Gap(member.name, "damaged", error.message)
+        except Exception as error:  # one odd binary must not cost the verdicts on all the others
+            return Gap(member.name, "damaged", f"{error!r}: this is a bug in isaforge")
         if key:
             cache.store(key, binary_record(binary))
         return binary

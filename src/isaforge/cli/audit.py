@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from isaforge.cli.shared import CPU, Exit, example, json_option
+from isaforge.cli.shared import CPU, Exit, example, html_option, json_option
 
 if TYPE_CHECKING:
     from isaforge.isa.cpu import Cpu
@@ -42,6 +42,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 )
 @click.option("--no-cache", is_flag=True, help="Neither read nor write cached verdicts.")
 @json_option
+@html_option
 def command(
     paths: tuple[Path, ...],
     cpu: Cpu | None,
@@ -53,6 +54,7 @@ def command(
     jobs: int | None,
     no_cache: bool,
     as_json: bool,
+    html: Path | None,
 ) -> None:
     """Say which CPU features artifacts really require.
 
@@ -84,6 +86,10 @@ def command(
         print_json(audit_document(result))
     else:
         show_review(result, verbose=verbose)
+    if html:
+        from isaforge.report.html.audit import write_audit_page
+
+        write_audit_page(html, result)
     for unreadable in result.unreadable:
         terminal.error(unreadable.as_error())
     if not result.ok:

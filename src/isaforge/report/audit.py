@@ -16,6 +16,7 @@ from isaforge.audit.judge import lacking, runs_on
 from isaforge.audit.results import BinaryAudit, Evidence
 from isaforge.audit.review import Review, Target
 from isaforge.audit.wording import cpu_phrase, need_phrase, promise_phrase
+from isaforge.base.text import counted
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, ordered
 from isaforge.report import terminal
@@ -97,7 +98,7 @@ class _View:
         for warning in shown:
             say(styled("  warning: ", UNSURE), warning.message)
         if hidden := len(warnings) - len(shown):
-            say(styled(f"  and {_count(hidden, 'more warning')}, which --verbose shows", QUIET))
+            say(styled(f"  and {counted(hidden, 'more warning')}, which --verbose shows", QUIET))
         for finding in findings:
             if finding.remedy and finding.remedy not in said:
                 terminal.next_step(finding.remedy)
@@ -213,7 +214,7 @@ def _show_summary(review: Review) -> None:
     native = sum(bool(audit.binaries) for audit in audits)
     places = {audit.environment for audit in audits}
     place = f" in {audits[0].environment}" if len(places) == 1 and None not in places else ""
-    say(f"{_count(len(audits), 'artifact')}{place}, {native} with native code.")
+    say(f"{counted(len(audits), 'artifact')}{place}, {native} with native code.")
     requires = frozenset().union(*(audit.requires for audit in audits))
     if place:
         say(f"Together they require {need_phrase(requires) or 'nothing beyond x86-64-v1'}.")
@@ -237,7 +238,7 @@ def _show_summary(review: Review) -> None:
     if failed and place and not review.target.cpu:
         terminal.next_step("see whether another machine is affected, with --cpu CPU")
     if review.unreadable:
-        say(styled(f"{_count(len(review.unreadable), 'input')} could not be read.", BAD))
+        say(styled(f"{counted(len(review.unreadable), 'input')} could not be read.", BAD))
 
 
 def _distinct_names(audits: Sequence[ArtifactAudit]) -> list[str]:
@@ -253,7 +254,3 @@ def _distinct_names(audits: Sequence[ArtifactAudit]) -> list[str]:
             longer(a) if uses[name] > 1 else name for name, a in zip(names, audits, strict=True)
         ]
     return names
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
