@@ -1,0 +1,174 @@
+"""Judging an edit by what the builder renders: each level is there, and nothing else changed."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from isaforge.conda.feedstock.builds import Build
+from isaforge.conda.feedstock.recipe import ACTIVATION, GATE
+
+Family = Mapping[int, Build]
+"""One variant of one package, by level."""
+
+_COMPILER = re.compile(r"(gcc|gxx|clang|clangxx|gfortran|rust|go|go-\w+|vs\d+)\w*_(linux|osx|win)-")
+_LEVEL_FLAG = re.compile(r"x86-64-v|GOAMD64=|/arch:")
+_HASH = re.compile(r"h[0-9a-f]{7}")
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """For one platform."""
+
+    old_levels: tuple[int, ...]
+    levels: tuple[int, ...]
+    renumbers: bool
+    """Whether numbers are meant to rise, beyond the step of a new level."""
+    rehashes: bool
+    """Whether the recipe hashed its level already, so that any edit to it can move a hash."""
+
+
+def differences(
+    before: Sequence[Build], after: Sequence[Build], expected: Expectation
+) -> Iterator[str]:
+    """Each way in which one job's builds are not what the edit should have made them."""
+    old, new = _families(before), _families(after)
+    names = {build.name for build in before}
+    kept = {place for place, family in old.items() if set(family) & set(expected.levels)}
+    yield from (f"{name} is no longer built" for name, _ in kept - set(new))
+    for place, family in new.items():
+        if place in old:
+            faults = itertools.chain(
+                _missing_levels(old[place], family, expected),
+                _selection_faults(family),
+                _changes(old[place], family, names, expected),
+            )
+            yield from (f"{place[0]} {fault}" for fault in faults)
+        elif set(family) & set(expected.old_levels):
+            yield f"{place[0]} gains a variant that is not a level"
+    yield from sorted(_inconsistencies(after) - _inconsistencies(before))
+
+
+def _families(builds: Sequence[Build]) -> dict[tuple[str, object], dict[int, Build]]:
+    families: dict[tuple[str, object], dict[int, Build]] = {}
+    for build in builds:
+        families.setdefault((build.name, build.variant), {})[build.level] = build
+    return families
+
+
+def _package(spec: str) -> str:
+    return re.split(r"[\s=<>!]", spec)[0]
+
+
+def _compiles(build: Build) -> bool:
+    return not build.noarch and any(map(_COMPILER.match, build.requirements.get("build", ())))
+
+
+def _gate_level(build: Build) -> int | None:
+    """The level that a package will demand of the CPU, if it will depend on the gate at all."""
+    specs = [spec for spec in build.requirements.get("run", ()) if _package(spec) == GATE]
+    if {GATE, ACTIVATION}.isdisjoint(build.ignored_exports):
+        tools = (*build.requirements.get("build", ()), *build.requirements.get("host", ()))
+        specs += [spec for spec in tools if _package(spec) == ACTIVATION]
+    return max((int(n) for spec in specs for n in re.findall(r"[ =](\d)", spec)), default=None)
+
+
+def _missing_levels(old: Family, new: Family, expected: Expectation) -> Iterator[str]:
+    # An output that the recipe itself kept to some levels may go on being so.
+    at_all_levels = set(old) == set(expected.old_levels) and _compiles(next(iter(old.values())))
+    wanted = set(expected.levels) if at_all_levels else set(old) & set(expected.levels)
+    yield from (f"is not built at v{level}" for level in sorted(wanted - set(new)))
+    yield from (f"is built at v{level}" for level in sorted(set(new) - set(expected.levels)))
+
+
+def _selection_faults(family: Family) -> Iterator[str]:
+    builds = [family[level] for level in sorted(family)]
+    if len(builds) < 2 or not any(_compiles(build) or _gate_level(build) for build in builds):
+        return
+    for build in builds:
+        if _gate_level(build) != (build.level if build.level > 1 else None):
+            yield f"is {'gated' if build.level == 1 else 'not gated'} at v{build.level}"
+    for low, high in itertools.pairwise(builds):
+        if high.number <= low.number:
+            yield f"has no higher a build number at v{high.level} than at v{low.level}"
+        if high.weight != low.weight:
+            yield f"tracks other features at v{high.level} than at v{low.level}"
+
+
+def _changes(
+    old: Family, new: Family, names: Collection[str], expected: Expectation
+) -> Iterator[str]:
+    """How builds differ from those of the same level before, or a new level's from the lowest."""
+    stays = len({build.string for build in new.values()}) == 1 and len(old) == 1
+    for level, build in new.items():
+        was = old.get(level) or old[min(old)]
+        if build.number < was.number:
+            yield f"falls from build number {was.number} to {build.number}"
+        if level not in old and expected.old_levels != (1,):
+            continue
+        if _requirements(was, names) != _requirements(build, names):
+            yield f"has other requirements at v{level} than before"
+        if _commands(was) != _commands(build) and level in old:
+            yield f"has another script at v{level} than before"
+        if level in old and not expected.renumbers:
+            yield from _identity_changes(was, build, same_hash=stays and not expected.rehashes)
+        if build.noarch and level not in old and _gate_level(build):
+            yield "is noarch, and yet gated"
+
+
+def _identity_changes(was: Build, build: Build, *, same_hash: bool) -> Iterator[str]:
+    if build.number != was.number:
+        yield f"goes from build number {was.number} to {build.number} at v{build.level}"
+    elif build.string != was.string and (same_hash or _unhashed(build) != _unhashed(was)):
+        yield f"goes from build string {was.string} to {build.string} at v{build.level}"
+    for key in sorted({*was.rest, *build.rest}):
+        old, new = (_HASH.sub("", json.dumps(each.rest.get(key) or None)) for each in (was, build))
+        if old != new:
+            yield f"has another {key} at v{build.level} than before"
+
+
+def _unhashed(build: Build) -> str:
+    return _HASH.sub("", build.string).strip("_")
+
+
+def _commands(build: Build) -> list[str]:
+    return [line for line in build.script if not _LEVEL_FLAG.search(line)]
+
+
+def _requirements(build: Build, siblings: Collection[str]) -> set[tuple[str, str]]:
+    """All but the level's own. A pin on a sibling is checked against that sibling instead."""
+    return {
+        (section, _package(spec) if _package(spec) in siblings else spec)
+        for section, specs in build.requirements.items()
+        for spec in specs
+        if _package(spec) not in (GATE, ACTIVATION)
+    }
+
+
+def _inconsistencies(builds: Sequence[Build]) -> set[str]:
+    found = set()
+    for one, other in itertools.permutations(builds, 2):
+        if one.name != other.name or one.level == other.level:
+            continue
+        same_file = one.string == other.string
+        if same_file and (one.number, one.requirements) != (other.number, other.requirements):
+            found.add(f"{one.name} has one file name for different builds")
+        if not same_file and one.number == other.number:
+            found.add(f"{one.name} has builds of different levels with one number")
+    for build in builds:
+        for spec in build.requirements.get("host", ()) + build.requirements.get("run", ()):
+            name, *rest = re.split(r"[\s=]+", spec)
+            beside = [b.string for b in builds if (b.name, b.level) == (name, build.level)]
+            ours = len(rest) == 2 and any(other.name == name for other in builds)
+            if ours and not any(_matches(string, rest[1]) for string in beside):
+                found.add(f"{build.name} pins a build of {name} that its job does not make")
+    return found
+
+
+def _matches(string: str, pattern: str) -> bool:
+    # conda-build leaves a placeholder for the hash in a pin until it solves.
+    return fnmatchcase(string, pattern) or _HASH.sub("", string) == _HASH.sub("", pattern)

@@ -1,0 +1,89 @@
+"""A feedstock on the disk: where its recipe is, and which platforms have levels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from isaforge.base.errors import InvalidInputError, Problem
+from isaforge.conda.feedstock.document import Document
+from isaforge.conda.feedstock.jobs import Job, read_jobs
+from isaforge.conda.feedstock.outputs import is_skipped
+from isaforge.conda.feedstock.platforms import X86_PLATFORMS
+from isaforge.conda.feedstock.recipe import ACTIVATION, GATE, Recipe
+from isaforge.conda.feedstock.source import SourceFile
+from isaforge.conda.feedstock.variants import VariantConfig
+
+_RECIPE_NAMES = ("meta.yaml", "recipe.yaml")
+_SCRIPT_SUFFIXES = (".sh", ".bat")
+
+
+@dataclass(frozen=True)
+class Feedstock:
+    folder: Path
+    recipe: Recipe
+    config: VariantConfig
+    jobs: Sequence[Job]
+
+    def built_platforms(self) -> list[str]:
+        """The x86-64 platforms that the recipe does not skip, and that CI, if set up, builds."""
+        in_ci = {job.platform for job in self.jobs} or X86_PLATFORMS
+        root = self.recipe.root
+        return [p for p in X86_PLATFORMS if p in in_ci and not is_skipped(self.recipe, root, p)]
+
+    def levels(self) -> dict[str, tuple[int, ...]]:
+        """The levels of each platform that has them, even if only v1 is left."""
+        recipe = self.recipe
+        listed = {p: self.config.levels(recipe.key, p) for p in self.built_platforms()}
+        specs = recipe.mentions_of(ACTIVATION, recipe.root) + recipe.mentions_of(GATE, recipe.root)
+        return {p: levels for p, levels in listed.items() if max(levels, default=1) > 1} or {
+            platform: levels
+            for platform, levels in listed.items()
+            if levels and any(recipe.may_apply(spec, [platform], 3) for spec in specs)
+        }
+
+    def scripts(self) -> list[SourceFile]:
+        paths = sorted(self.recipe.path.parent.rglob("*"), key=lambda p: (p.is_symlink(), p))
+        scripts = [path for path in paths if path.suffix in _SCRIPT_SUFFIXES and path.is_file()]
+        return [SourceFile(path) for path in {p.resolve(): p for p in scripts[::-1]}.values()][::-1]
+
+
+def open_feedstock(path: Path) -> Feedstock:
+    """`path` is a feedstock, its recipe folder, or the recipe itself."""
+    file = path if path.name in _RECIPE_NAMES and path.is_file() else _find_recipe(path)
+    above = file.parent.parent if file.parent.name else Path("..")
+    if file.parent not in (path, path.parent if path == file else path):
+        folder = path
+    elif (above / "conda-forge.yml").exists() or (above / ".ci_support").exists():
+        folder = above
+    else:
+        folder = file.parent
+    config, jobs = VariantConfig(file), read_jobs(folder)
+    variant: dict[str, set[str]] = {}
+    for values in (config.values(), *(job.variant for job in jobs)):
+        for key, texts in values.items():
+            variant.setdefault(key, set()).update(texts)
+    return Feedstock(folder, Recipe(file, variant), config, jobs)
+
+
+def _find_recipe(folder: Path) -> Path:
+    if not folder.is_dir():
+        reason = "is not a folder" if folder.exists() else "does not exist"
+        raise InvalidInputError([Problem(str(folder), None, reason, "give a feedstock's folder")])
+    settings = {n.key: n.text for n in Document(folder / "conda-forge.yml").root.children}
+    for place in (folder / settings.get("recipe_dir", "recipe"), folder):
+        found = [place / name for name in _RECIPE_NAMES if (place / name).is_file()]
+        if found:
+            return (
+                found[-1] if settings.get("conda_build_tool") == "rattler-build" else _only(found)
+            )
+    reason = "has no meta.yaml or recipe.yaml, in it or in recipe/"
+    raise InvalidInputError([Problem(str(folder), None, reason, "give a feedstock's folder")])
+
+
+def _only(found: Sequence[Path]) -> Path:
+    if len(found) > 1:
+        reason, remedy = "has both a meta.yaml and a recipe.yaml", "name the one to edit"
+        raise InvalidInputError([Problem(str(found[0].parent), None, reason, remedy)])
+    return found[0]

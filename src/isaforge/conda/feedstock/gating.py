@@ -1,0 +1,182 @@
+"""What makes a solver choose by CPU: the gate above v1, none at v1, and no tracked features."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+from isaforge.conda.feedstock.document import both, indented
+from isaforge.conda.feedstock.outline import Node
+from isaforge.conda.feedstock.outputs import Output, Role, holder, languages, requirements, setting
+from isaforge.conda.feedstock.plan import Plan
+from isaforge.conda.feedstock.platforms import WINDOWS, platform_condition
+from isaforge.conda.feedstock.recipe import ACTIVATION, GATE, Recipe
+from isaforge.conda.feedstock.results import Finding, Kind
+from isaforge.conda.feedstock.strings import shows_level
+
+_V1_GATED = "v1 depends on the gate, so a CPU that the gate does not know can install nothing"
+
+
+def activation_spec(recipe: Recipe) -> str:
+    return f"{ACTIVATION} {'' if recipe.has_selectors else '=='}{recipe.jinja(recipe.key)}"
+
+
+def gate_spec(recipe: Recipe) -> str:
+    return f"{GATE} >={recipe.jinja(recipe.key)}"
+
+
+class Gating:
+    def __init__(self, plan: Plan, *, key_is_on_arm: bool, adds_v4: bool) -> None:
+        self._plan = plan
+        self._recipe = plan.recipe
+        self._key_is_on_arm = key_is_on_arm
+        self._adds_v4 = adds_v4
+        # The activation package depends on __unix.
+        self._unix = [platform for platform in plan.platforms if platform != WINDOWS]
+
+    def ungate_v1(self) -> list[Finding]:
+        lines = []
+        for output in self._plan.outputs:
+            while spec := next(iter(self._gates(output, 1)), None):
+                lines.append(spec.line)
+                self._confine(spec, self._above_v1(output))
+                if len(self._gates(output, 1)) and self._gates(output, 1)[0].line == spec.line:
+                    raise self._recipe.refusal(spec.line, _V1_GATED, "ask for it above v1 only")
+        problems = [self._recipe.problem(line, _V1_GATED) for line in lines[:1]]
+        return [Finding(Kind.GATED_V1, problem, mended=True) for problem in problems]
+
+    def gate_levels(self) -> list[Finding]:
+        """Returns the compiled packages that had no gate."""
+        findings = []
+        for output in (output for output in self._plan.outputs if output.levelled):
+            if output.packaged and output.role is Role.COMPILED and not self._gates(output, 3):
+                message = (
+                    f"{output.label} is built for each level, but any CPU can install them all"
+                )
+                problem = self._recipe.problem(max(self._plan.block(output).line, 0), message)
+                findings.append(Finding(Kind.UNGATED, problem, mended=True))
+            self._gate(output)
+        return findings
+
+    def _gate(self, output: Output) -> None:
+        recipe, plan = self._recipe, self._plan
+        compiles = output.role is Role.COMPILED and languages(recipe, output, self._unix)
+        is_new = not self._specs(output, ACTIVATION) and not self._specs(output, GATE)
+        if compiles and is_new:
+            self._require(output, "build", activation_spec(recipe), self._unix)
+        # Its run export would put the gate into the host environment, which a build machine
+        # below the level cannot solve.
+        if (is_new or self._adds_v4) and self._exports_gate(output):
+            self._ignore_export(output)
+        gated = all(self._gates(output, 3, [platform]) for platform in self._built_on(output))
+        if output.packaged and not gated and self._needs_gate(output):
+            self._require(output, "run", gate_spec(recipe), plan.platforms)
+
+    def _built_on(self, output: Output) -> list[str]:
+        block = self._plan.block(output)
+        return [p for p in self._plan.platforms if self._recipe.may_apply(block, [p], 3)]
+
+    def _needs_gate(self, output: Output) -> bool:
+        """A follower needs one only to get the level into its hash, and so into its string."""
+        recipe = self._recipe
+        alike = not all(shows_level(recipe, node) for node in setting(recipe, output, "string"))
+        return output.role is Role.COMPILED or (alike and recipe.has_selectors)
+
+    def _specs(self, output: Output, package: str) -> list[Node]:
+        lists = [requirements(self._recipe, output, name) for name in ("build", "host", "run")]
+        bare = [node for node in self._plan.block(output).find("requirements") if _is_list(node)]
+        specs = [*(spec for each in lists for spec in each), *bare]
+        return [found for spec in specs for found in self._recipe.mentions_of(package, spec)]
+
+    def _gates(self, output: Output, level: int, platforms: Collection[str] = ()) -> list[Node]:
+        """The lines that make an output depend on the gate at a level."""
+        # Unlike a recipe.yaml's stages, a meta.yaml's top level passes no run exports on.
+        passes_on = output.packaged or not self._recipe.has_selectors
+        exported = self._specs(output, ACTIVATION) if self._exports_gate(output) else []
+        return [
+            spec
+            for spec in (self._specs(output, GATE) + exported if passes_on else [])
+            if self._recipe.may_apply(spec, platforms or self._plan.platforms, level)
+        ]
+
+    def _exports_gate(self, output: Output) -> bool:
+        recipe = self._recipe
+        section = "build" if recipe.has_selectors else "requirements"
+        ignored = [
+            node
+            for key in ("ignore_run_exports", "ignore_run_exports_from")
+            for node in holder(recipe, output, section, key).find(section, key)
+        ]
+        return bool(self._specs(output, ACTIVATION)) and not any(
+            recipe.mentions_of(name, node) for node in ignored for name in (ACTIVATION, GATE)
+        )
+
+    def _require(self, output: Output, section: str, spec: str, platforms: Sequence[str]) -> None:
+        block = holder(self._recipe, output, "requirements", section)
+        path = ["requirements", section]
+        if any(map(_is_list, block.find("requirements"))):
+            del path[1:]
+        condition = f"{platform_condition(platforms)} and {self._above_v1(output)}"
+        self._plan.add(block, path, self._recipe.entries([spec], condition), condition)
+
+    def _ignore_export(self, output: Output) -> None:
+        recipe = self._recipe
+        path = ["requirements", "ignore_run_exports", "from_package"]
+        if recipe.has_selectors:
+            path = ["build", "ignore_run_exports_from"]
+        condition = f"{platform_condition(self._unix)} and {self._above_v1(output)}"
+        block = holder(recipe, output, *path[:2])
+        self._plan.add(block, path, recipe.entries([ACTIVATION], condition), condition)
+
+    def _above_v1(self, output: Output) -> str:
+        recipe, block = self._recipe, self._plan.block(output)
+        hashed = any(recipe.key in (node.selector or "") for node in block.walk())
+        if recipe.has_selectors and self._key_is_on_arm and output.position and not hashed:
+            # A bare key in a selector enters the hash on every platform; one in brackets does not.
+            return f"int({recipe.key}) > 1"
+        return recipe.above_v1()
+
+    def _confine(self, spec: Node, condition: str) -> None:
+        """Keep a requirement only where `condition` holds too."""
+        recipe = self._recipe
+        branch = spec if spec.key == "then" else spec.parent
+        assert branch and branch.parent
+        tests = branch.parent.find("if") if branch.key == "then" else []
+        alone = branch.parent.items() == [spec] and tests and tests[0].value == tests[0].text
+        if recipe.has_selectors:
+            recipe.set_selector(
+                spec, both(spec.selector, condition) if spec.selector else condition
+            )
+        elif alone:
+            recipe.set_value(tests[0], both(tests[0].value, condition))
+        elif spec.key is None:
+            entry = recipe.entries([recipe.lines[spec.line][spec.column :]], condition)
+            recipe.rewrite(spec.line, " " * spec.indent + entry[0])
+            recipe.insert(spec.line + 1, indented(entry[1:], spec.indent))
+
+
+def drop_tracked_features(recipe: Recipe) -> list[Finding]:
+    """Take out the lines that weigh one level down. Some solvers then choose v1 on every CPU."""
+    findings = []
+    while node := next(filter(lambda each: _weighs_level(recipe, each), recipe.root.walk()), None):
+        message = "levels are chosen by tracked features, which some solvers get wrong"
+        others = recipe.variables_behind(node.text) - {recipe.key}
+        if others:
+            by_hand = f"take {recipe.key} out of this line; the build numbers will choose"
+            raise recipe.refusal(node.line, message, by_hand)
+        findings.append(Finding(Kind.TRACK_FEATURES, recipe.problem(node.line, message), True))
+        recipe.remove(node)
+    return findings
+
+
+def _weighs_level(recipe: Recipe, node: Node) -> bool:
+    keys = ("track_features", "down_prioritize_variant")
+    if not node.value or not {node.key, node.parent and node.parent.key}.intersection(keys):
+        return False
+    by_selector = any(re.search(rf"\b{recipe.key}\b", test) for test in node.conditions())
+    return by_selector or recipe.key in recipe.variables_behind(node.text)
+
+
+def _is_list(node: Node) -> bool:
+    """An output of a meta.yaml may give its run requirements as a bare list."""
+    return bool(node.children) and node.children[0].key is None

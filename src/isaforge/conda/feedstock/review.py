@@ -1,0 +1,113 @@
+"""What stands between a feedstock and working levels, and is for its maintainer to decide."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+
+from isaforge.base.errors import Problem
+from isaforge.conda.feedstock.edit import plan_for
+from isaforge.conda.feedstock.feedstock import Feedstock
+from isaforge.conda.feedstock.flag_lines import every_inline_command, our_block
+from isaforge.conda.feedstock.outputs import Role, build_pins, requirements
+from isaforge.conda.feedstock.plan import Plan
+from isaforge.conda.feedstock.platforms import WINDOWS
+from isaforge.conda.feedstock.results import Edit, Finding, Kind
+from isaforge.conda.feedstock.source import SourceFile
+from isaforge.isa.flag_scan import scan_text, scan_tree
+
+_ASSIGNMENT = re.compile(
+    r"""^\s*(?:-\s+|then:\s+)?(?:export\s+|set\s+"?)?
+        (?P<name>(?:C|CXX|F|FC|RUST|CARGO_BUILD_RUST)FLAGS)=(?P<value>.*)""",
+    re.VERBOSE,
+)
+_KEEP_FLAG = "take it out, or keep it to code that checks the CPU first"
+
+
+def review(feedstock: Feedstock, edit: Edit) -> Iterator[Finding]:
+    """`feedstock` is as it stands on the disk, so that the lines can be looked up there."""
+    if not edit.levels:
+        return
+    plan, scripts = plan_for(feedstock), feedstock.scripts()
+    if WINDOWS not in edit.levels:
+        scripts = [script for script in scripts if script.path.suffix != ".bat"]
+    levels = {level for own in edit.levels.values() for level in own}
+    old = {level for own in edit.levels_before.values() for level in own}
+    yield from _defeating_flags(plan, scripts)
+    yield from _outputs_left_behind(plan)
+    if old and levels - old:
+        yield from _scripts_that_choose(plan, scripts, levels - old)
+    if 1 not in levels:
+        problem = feedstock.config.problem(
+            None, "has no v1, so old CPUs get no build", "add it with --levels 1"
+        )
+        yield Finding(Kind.NO_V1, problem)
+    if 4 in levels - old:
+        message = "v4 can be built anywhere, but tested only on a CI machine with AVX-512"
+        remedy = f"keep the tests to {edit.key} < 4, or ask for such machines"
+        yield Finding(Kind.V4_TESTS, plan.recipe.problem(None, message, remedy))
+
+
+def _defeating_flags(plan: Plan, scripts: Collection[SourceFile]) -> Iterator[Finding]:
+    recipe, folder = plan.recipe, plan.recipe.path.parent
+    problems = [
+        Problem(str(folder / flag.file), flag.line, f"{flag.flag} {flag.effect}", _KEEP_FLAG)
+        for flag in scan_tree(folder)
+        if not flag.file.endswith((".sh", ".bat"))
+    ]
+    for file in (recipe, *scripts):
+        lines = _their_lines(plan, file)
+        for flag in scan_text("\n".join(lines), file.path.name):
+            if not _is_level_aware(lines, flag.line - 1, recipe.key):
+                problems.append(
+                    file.problem(flag.line - 1, f"{flag.flag} {flag.effect}", _KEEP_FLAG)
+                )
+        for index, line in enumerate(lines):
+            match = _ASSIGNMENT.match(line)
+            if match and "FLAGS" not in match["value"] and recipe.key not in line:
+                message = f"{match['name']} is set afresh, which drops the level's flag"
+                problems.append(file.problem(index, message, f"add to {match['name']} instead"))
+    yield from (Finding(Kind.DEFEATING_FLAG, problem) for problem in problems)
+
+
+def _their_lines(plan: Plan, file: SourceFile) -> list[str]:
+    """A file's lines, with ours blank."""
+    block, commands = our_block(file.lines, plan.recipe.key), every_inline_command(plan.recipe)
+    return [
+        "" if index in block or any(command in line for command in commands) else line
+        for index, line in enumerate(file.lines)
+    ]
+
+
+def _is_level_aware(lines: list[str], index: int, key: str) -> bool:
+    """Whether a flag is chosen by a test of the level, on its own line or the one above."""
+    return any(key in line for line in lines[max(index - 1, 0) : index + 1])
+
+
+def _outputs_left_behind(plan: Plan) -> Iterator[Finding]:
+    recipe = plan.recipe
+    levelled = [output for output in plan.outputs if output.levelled]
+    for output in plan.outputs:
+        pins = list(build_pins(recipe, output, levelled)) if output.role is Role.HELD else []
+        for pin in pins[-1:]:
+            message = f"{output.label} is noarch and pins one build, so its users always get v1"
+            remedy = "pin the version and the start of the build string only"
+            yield Finding(Kind.HELD_AT_V1, recipe.problem(pin.line, message, remedy))
+        hosts = requirements(recipe, output, "host") if output.role is Role.COMPILED else []
+        for spec in [spec for spec in hosts if spec.text.split(" ")[0] == "r-base"][:1]:
+            message = f"R compiles {output.label} with its own flags, and not with the level's"
+            remedy = "pass CFLAGS and CXXFLAGS on in a Makevars file, named in R_MAKEVARS_USER"
+            yield Finding(Kind.FLAGS_MISSED, recipe.problem(spec.line, message, remedy))
+
+
+def _scripts_that_choose(
+    plan: Plan, scripts: Collection[SourceFile], new: Collection[int]
+) -> Iterator[Finding]:
+    names = ", ".join(f"v{level}" for level in sorted(new))
+    for script in scripts:
+        lines = _their_lines(plan, script)
+        for index in [at for at, line in enumerate(lines) if plan.recipe.key in line][:1]:
+            problem = script.problem(
+                index, "this script reads the level", f"see that it knows {names}"
+            )
+            yield Finding(Kind.LEVEL_IN_SCRIPT, problem)
