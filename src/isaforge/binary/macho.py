@@ -14,6 +14,7 @@ from posixpath import basename
 
 from isaforge.binary.cuda import CUDA_SECTIONS
 from isaforge.binary.image import X86_64, Entry, Image, Kind, Region
+from isaforge.binary.jump_tables import without_jump_tables
 from isaforge.binary.macho_dyld import read_exports, read_fixups
 from isaforge.binary.macho_headers import (
     Command,
@@ -32,12 +33,15 @@ _SYMBOL = struct.Struct("<IB3xQ")  # name, type, address
 _SYMBOL_KIND_MASK, _DEFINED_IN_SECTION = 0xEE, 0x0E
 _NO_SYMBOL = 0xC000_0000
 _RIP_IN_THREAD_STATE = 144
+_CORE_2 = frozenset({"sse3", "ssse3", "cx16", "lahf_lm"})
+_SIERRA = 0x0A0C00
+"""macOS 10.12, the first that needs a CPU with SSE4.1."""
 
 
 def read_macho(data: memoryview) -> Image:
     """Read the x86-64 code, or where there is none, name the first architecture."""
     try:
-        return _image(read_headers(data))
+        return without_jump_tables(_image(read_headers(data)))
     except (struct.error, IndexError, OverflowError) as error:
         raise corrupt("one of its tables is cut off or points outside the file") from error
 
@@ -76,8 +80,19 @@ def _image(file: MachOFile) -> Image:
         soname=next(_libraries(file, Command.ID_DYLIB), None),
         needed=tuple(_libraries(file, *_LOADS)),
         declared=level_features(3) if file.is_haswell else frozenset(),
+        assumed=_assumed(file),
         cuda_sections=tuple(s.contents for s in file.sections if s.name in CUDA_SECTIONS),
     )
+
+
+def _assumed(file: MachOFile) -> frozenset[str]:
+    """What every Mac that can load the file has, and Apple's compilers therefore assume."""
+    oldest_systems = [
+        struct.unpack_from(layout, command)[0]
+        for kind, layout in [(Command.VERSION_MIN_MACOS, "<8xI"), (Command.BUILD_VERSION, "<12xI")]
+        for command in file.commands_of(kind)
+    ]
+    return _CORE_2 | {"sse4_1"} if min(oldest_systems, default=0) >= _SIERRA else _CORE_2
 
 
 def _region_of(code: tuple[Region, ...], address: int) -> Region | None:

@@ -14,6 +14,7 @@ from itertools import chain, count
 
 from isaforge.binary.cuda import CUDA_SECTIONS
 from isaforge.binary.image import X86_64, Entry, Image, Kind, Region
+from isaforge.binary.jump_tables import without_jump_tables
 from isaforge.binary.pe_headers import Directory, PeFile, corrupt, read_headers
 from isaforge.binary.pe_startup import find_startup
 from isaforge.binary.strings import string_at
@@ -44,7 +45,7 @@ def _image(pe: PeFile) -> Image:
     libraries = list(_imported_libraries(pe))
     startup = find_startup(pe, pointers)
     modules = [Entry(at, "module") for at, name in exports.items() if name.startswith("PyInit_")]
-    return Image(
+    image = Image(
         "PE",
         X86_64,
         kind,
@@ -69,6 +70,7 @@ def _image(pe: PeFile) -> Image:
             if section.executable and section.addresses and not section.contents
         ),
     )
+    return without_jump_tables(image, pe.base)
 
 
 def _is_managed(pe: PeFile) -> bool:
