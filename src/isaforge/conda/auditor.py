@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.judge import lacking
@@ -37,13 +38,20 @@ class Auditor:
         if not new:
             return
         paths = fetch_files([record.file for record in new], self._progress)
-        for record, audit in zip(new, audit_paths(paths, progress=self._progress), strict=True):
-            if isinstance(audit, Unreadable):
-                raise audit.as_error()
-            for gap in audit.damaged:
-                remedy = "tell whoever published it, and ask for another version meanwhile"
-                raise IsaforgeError(f"cannot audit {record}: {gap.file}: {gap.reason}", remedy)
-            self.audits[record] = audit
+        self.audits.update(zip(new, audit_files(paths, self._progress), strict=True))
+
+
+def audit_files(paths: Sequence[Path], progress: Progress) -> list[ArtifactAudit]:
+    """The audit of each package. One that cannot be read in full is an error, never a pass."""
+    audits = []
+    for audit in audit_paths(paths, progress=progress):
+        if isinstance(audit, Unreadable):
+            raise audit.as_error()
+        if audit.damaged:
+            gap, remedy = audit.damaged[0], "tell whoever published it, and use another version"
+            raise IsaforgeError(f"cannot audit {audit.title}: {gap.file}: {gap.reason}", remedy)
+        audits.append(audit)
+    return audits
 
 
 def _shortfall(record: Record, audit: ArtifactAudit, cpu: Cpu) -> Shortfall | None:

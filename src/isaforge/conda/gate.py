@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from isaforge.conda.package import Package
 from isaforge.isa.cpu import Cpu
@@ -24,6 +24,33 @@ from isaforge.isa.gates import FEATURE_GATE_PREFIX, LEVEL_GATE, pin_name
 from isaforge.isa.names import archspec_names, level_cpu, named_cpu
 
 _LICENSE = "MIT"
+
+
+@dataclass(frozen=True)
+class Gating:
+    """The level gate, and a feature gate for each need beyond the level."""
+
+    level: int
+    features: frozenset[str] = frozenset()
+
+    @property
+    def dependencies(self) -> list[str]:
+        singles = (FEATURE_GATE_PREFIX + feature for feature in ordered(self.features))
+        return [*level_dependency(self.level), *singles]
+
+    @property
+    def rank(self) -> int:
+        """A build number that is higher for a build that asks more of the CPU."""
+        implied = self.features.union(*map(prerequisites, self.features))
+        return 100 * (self.level - 1) + len(implied - floor_cpu(self.level).features)
+
+    def assumes(self, required: frozenset[str]) -> frozenset[str]:
+        """The `required` features that come with these gates in practice, and not by definition."""
+        unchecked = required - self.features - level_cpu(self.level).features
+        return frozenset(feature for feature in unchecked if not level_of(feature))
+
+    def admits(self, cpu: Cpu) -> bool:
+        return cpu.level >= self.level and not cpu.lacks(self.features)
 
 
 def level_tag(level: int) -> str:
@@ -57,16 +84,20 @@ def feature_gate(feature: str) -> list[Package]:
     ]
 
 
-def gate_dependencies(required: Iterable[str]) -> list[str]:
+def gating(required: Iterable[str]) -> Gating:
     """The fewest gates that admit every CPU that has the `required` features, and no other."""
-    needed = frozenset(required) - CONDA_FLOOR
+    needed = frozenset(required)
     level = min((cpu.level for cpu in admitted(needed)), default=1)
-    needed -= floor_cpu(level).features
-    gated = set(needed)
-    for feature in reversed(ordered(needed)):
+    gated = set(needed - floor_cpu(level).features)
+    for feature in reversed(ordered(gated)):
         if _is_implied(feature, gated - {feature}, level):
             gated.remove(feature)
-    return [*level_dependency(level), *(FEATURE_GATE_PREFIX + name for name in ordered(gated))]
+    return Gating(level, frozenset(gated))
+
+
+def gate_dependencies(required: Iterable[str]) -> list[str]:
+    """What a package depends on if its code needs the `required` features."""
+    return gating(required).dependencies
 
 
 def gate_packages(dependencies: Iterable[str]) -> list[Package]:

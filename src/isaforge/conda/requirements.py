@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -64,10 +64,12 @@ def map_requirements(
     python: str,
     platform: str = "linux-64",
     known: Callable[[str], bool] | None = None,
+    renamed: Mapping[str, str] | None = None,
 ) -> MappedRequirements:
     """The specs for those requirements that apply on this Python and platform, without extras.
 
     `known` says whether the channels have a package; without it every name is taken on trust.
+    `renamed` gives conda names by canonical PyPI names, and is always trusted.
     """
     specs, unmapped = [], []
     for text in requirements:
@@ -78,8 +80,9 @@ def map_requirements(
             continue
         if requirement.marker and not requirement.marker.evaluate(_markers(python, platform)):
             continue
-        name = next(filter(known or bool, _spellings(requirement.name)), None)
-        if requirement.url:
+        given = (renamed or {}).get(canonicalize_name(requirement.name))
+        name = given or next(filter(known or bool, _spellings(requirement.name)), None)
+        if requirement.url and not given:
             unmapped.append(f"{requirement.name}: conda cannot install from a URL")
         elif name is None:
             unmapped.append(f"{requirement.name}{requirement.specifier}: in none of the channels")

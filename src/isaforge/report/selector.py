@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from rich.text import Text
 
 from isaforge.audit.wording import evidence_sentence
+from isaforge.base.text import counted
 from isaforge.conda.records import Shortfall
 from isaforge.conda.selector.results import Selector, Slot
 from isaforge.isa.gates import pin_name
@@ -61,10 +64,9 @@ def show(selector: Selector) -> None:
     if not selector.complete:
         _show_way_on(selector)
     form = "gated index records" if selector.gated_records else "a front metapackage"
-    terminal.say(
-        f"\nAudited {len(selector.audited)} packages. Wrote {selector.folder}, with {form} for "
-        f"{selector.name}, and its recipe, {selector.recipe.relative_to(selector.recipe.parents[2])}."
-    )
+    recipe = selector.recipe.relative_to(selector.recipe.parents[2])
+    terminal.say(f"\nAudited {counted(len(selector.audited), 'package')}.")
+    terminal.say(f"Wrote {selector.folder}: {form}, the gate and the pins, and {recipe}.")
     if served := [slot.level for slot in selector.slots if slot.build]:
         terminal.say(f"To force a level, install its pin: {pin_name(selector.name, min(served))}.")
         show_install(selector.name, _channels(selector))
@@ -86,20 +88,28 @@ def _row(slot: Slot) -> list[str | Text]:
 
 def _show_reasons(selector: Selector) -> None:
     """Each reason once a level, since the Pythons mostly share them."""
-    reasons: dict[tuple[int, str], tuple[str, Shortfall]] = {}
-    for slot in reversed(selector.slots):
-        for bound in slot.bounds:
-            reasons.setdefault((slot.level, bound.spec), (bound.spec, bound.cause))
-        cause = slot.obstacle
-        if isinstance(cause, Shortfall) and (cause.evidence or not slot.build):
-            heading = "Nothing newer" if slot.build else "No build"
-            reasons.setdefault((slot.level, cause.record.name), (heading, cause))
-    for (level, _), (heading, cause) in sorted(reasons.items(), key=lambda item: item[0]):
-        verb = "requires" if cause.evidence else "is declared to need"
-        title = terminal.styled(f"{heading} at v{level}", "bold")
-        terminal.say("\n", title, f": {cause.record} {verb} {features(cause.missing)}.")
-        if cause.evidence:
-            terminal.say("  ", evidence_sentence(cause.evidence))
+    shown = set()
+    for slot in selector.slots:
+        for heading, cause in _reasons(slot, selector):
+            if (heading, cause.record.name) not in shown:
+                shown.add((heading, cause.record.name))
+                need = f"{'requires' if cause.evidence else 'claims'} {features(cause.missing)}"
+                terminal.say("\n", terminal.styled(heading, "bold"), f": {cause.record} {need}.")
+                if cause.evidence:
+                    terminal.say("  ", evidence_sentence(cause.evidence))
+
+
+def _reasons(slot: Slot, selector: Selector) -> Iterator[tuple[str, Shortfall]]:
+    for bound in slot.bounds:
+        yield f"{bound.spec} at v{slot.level}", bound.cause
+    if not isinstance(slot.obstacle, Shortfall):
+        return
+    if slot.level in selector.empty_levels:
+        yield f"Nothing at v{slot.level}", slot.obstacle
+    elif not slot.build:
+        yield f"Nothing for Python {slot.python} at v{slot.level}", slot.obstacle
+    elif slot.obstacle.evidence or slot.obstacle.record.version != slot.build.version:
+        yield f"Not the newest at v{slot.level}", slot.obstacle
 
 
 def _show_way_on(selector: Selector) -> None:

@@ -71,7 +71,7 @@ def _sources(request: SelectorRequest, folder: Path, progress: Progress) -> list
 def _tiers(
     request: SelectorRequest, catalogue: Catalogue, progress: Progress
 ) -> list[list[Record]]:
-    """The package's builds, best first, in groups: the next is for a level that one cannot serve."""
+    """The builds, best first, in groups: the next is for a level that one cannot serve."""
     published = catalogue.builds(name_in(request.spec))
     builds = catalogue.ranked(build for build in published if build.matches(request.spec))
     if not builds:

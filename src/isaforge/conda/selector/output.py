@@ -38,7 +38,7 @@ class Output:
         return self.recipe.with_name("selector.json")
 
     def check(self) -> None:
-        """Fail if the channel holds, under the package's name, anything that is not a selector's."""
+        """Fail if the channel holds anything under this name that no selector wrote."""
         if self.folder.exists() and not self.folder.is_dir():
             raise IsaforgeError(f"{self.folder} is not a folder", _ELSEWHERE)
         manifests = self.folder.glob(f"recipes/{self.name}-*/{self._manifest.name}")

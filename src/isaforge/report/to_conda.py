@@ -1,0 +1,74 @@
+"""The report of `isaforge wheel to-conda`."""
+
+from __future__ import annotations
+
+from isaforge.base.text import redact
+from isaforge.conda.from_wheels import Conversion, Converted
+from isaforge.isa.features import ordered
+from isaforge.isa.names import GENERATIONS, named_cpu
+from isaforge.report import terminal
+from isaforge.report.conda import features, install_command, show_install
+
+
+def document(conversion: Conversion) -> dict[str, object]:
+    return {
+        "name": conversion.name,
+        "channel": str(conversion.folder),
+        "wheels": list(map(_wheel_document, conversion.wheels)),
+        "install": install_command(conversion.name, _channels(conversion)),
+    }
+
+
+def _wheel_document(converted: Converted) -> dict[str, object]:
+    return {
+        "path": str(converted.wheel.path),
+        "requires": ordered(converted.audit.requires),
+        "gates": converted.gating.dependencies,
+        "packages": [
+            {"file": f"{package.subdir}/{package.file_name}", "depends": package.depends}
+            for package in converted.packages
+        ],
+        "entry_points": converted.wheel.entry_points,
+        "unmapped": converted.unmapped,
+        "unanalysed": converted.audit.unanalysed,
+    }
+
+
+def show(conversion: Conversion) -> None:
+    terminal.table(["wheel", "requires", "package", "installs on"], map(_row, conversion.wheels))
+    for converted in conversion.wheels:
+        for gap in converted.audit.unanalysed:
+            terminal.warning(f"not analysed, so not gated: {converted.audit.title}: {gap}")
+        if assumed := converted.gating.assumes(converted.audit.requires):
+            terminal.warning(
+                f"{converted.audit.title} requires {features(assumed)}. Every real CPU that passes "
+                "its gate has that, but a virtual machine may hide it."
+            )
+    unmapped = dict.fromkeys(each for converted in conversion.wheels for each in converted.unmapped)
+    for requirement in unmapped:
+        terminal.warning(f"unmapped dependency: {requirement}")
+    if unmapped:
+        remedy = (
+            "name its conda package with --map, convert its wheel first, or install it with pip"
+        )
+        terminal.next_step(remedy, stderr=True)
+    if any(converted.gating.features for converted in conversion.wheels):
+        terminal.say(
+            "\nconda knows a CPU by its name. micromamba knows only its level, and so sees less: "
+            "give it the name in CONDA_OVERRIDE_ARCHSPEC."
+        )
+    show_install(conversion.name, _channels(conversion))
+
+
+def _channels(conversion: Conversion) -> list[str]:
+    return [str(conversion.folder), *map(redact, conversion.channels)]
+
+
+def _row(converted: Converted) -> list[str]:
+    passing = [name for name in GENERATIONS if converted.gating.admits(named_cpu(name))]
+    return [
+        converted.audit.title,
+        features(converted.audit.requires) or "nothing",
+        "\n".join(f"{each.version} {each.build}" for each in converted.packages),
+        ", ".join(passing) if converted.gating.dependencies else "any CPU",
+    ]
