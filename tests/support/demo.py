@@ -1,4 +1,4 @@
-"""One real build of the numeric example, which every test process shares."""
+"""Real builds that every test process shares. Each is made once, and must only be read."""
 
 import hashlib
 import shutil
@@ -8,13 +8,29 @@ from isaforge.build.spec import RUNNING_PYTHON
 from support.programs import ROOT, isaforge
 
 DEMO_SPEC = ROOT / "variants" / "mandelbrot.yaml"
+HNSWLIB_QUERY = (
+    "import hnswlib; index = hnswlib.Index('l2', 16); index.init_index(50);"
+    " index.add_items([[n] * 16 for n in range(50)]);"
+    " assert index.knn_query([[6.9] * 16], k=2)[0].tolist() == [[7, 6]]"
+)
 
+_HNSWLIB_TESTS = f"""\
+  commands:
+    - python -c "{HNSWLIB_QUERY}"
+  v1:
+    conda: [numpy <2.4]
+    pypi: [numpy<2]
+"""
 _BUILDS = ROOT / ".cache" / "demo"
 _INPUTS = [
     "variants/mandelbrot.yaml",
     "examples/mandelbrot/**/*.[cpt]*",
     "templates/build/*",
-    "src/isaforge/build/*.py",
+    "src/isaforge/build/*_builder*.py",
+    "src/isaforge/build/pipeline.py",
+    "src/isaforge/build/recipes.py",
+    "src/isaforge/build/release.py",
+    "src/isaforge/build/trials.py",
     "src/isaforge/conda/gate.py",
     "src/isaforge/conda/index.py",
     "src/isaforge/wheels/index.py",
@@ -23,13 +39,31 @@ _INPUTS = [
 
 
 def demo_build():
-    """The output folder of `isaforge build`, with its --json in result.json. Only read it."""
+    """The output folder of the numeric example's build, with its --json in result.json."""
+    return _shared("mandelbrot", lambda folder: DEMO_SPEC)
+
+
+def hnswlib_build():
+    """The same for hnswlib 0.8.0, from its sdist. It takes minutes."""
+    return _shared("hnswlib", _hnswlib_spec)
+
+
+def _hnswlib_spec(folder):
+    spec = folder / "spec.yaml"
+    isaforge("init", "hnswlib==0.8.0", "-o", spec)
+    text = spec.read_text().replace("# environment:", "environment:")
+    spec.write_text(text.replace("#   HNSWLIB_NO_NATIVE", "  HNSWLIB_NO_NATIVE") + _HNSWLIB_TESTS)
+    return spec
+
+
+def _shared(name, make_spec):
     paths = sorted(path for pattern in _INPUTS for path in ROOT.glob(pattern))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
-    folder = _BUILDS / f"{RUNNING_PYTHON}-{digest[:12]}"
-    with locked(_BUILDS / "lock"):
+    folder = _BUILDS / f"{name}-{RUNNING_PYTHON}-{digest[:12]}"
+    with locked(_BUILDS / f"{name}.lock"):
         if not (folder / "result.json").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            built = isaforge("build", DEMO_SPEC, "-o", folder, "--python", RUNNING_PYTHON, "--json")
+            options = ["-o", folder, "--python", RUNNING_PYTHON, "--json"]
+            built = isaforge("build", make_spec(folder), *options)
             (folder / "result.json").write_text(built.stdout)
     return folder

@@ -33,9 +33,9 @@ def review(spec: Spec, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str
 
 def _same_code(done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
     """Two neighbouring levels may well compile alike; all of them seldom do."""
-    codes: dict[Job, list[frozenset[str | None]]] = defaultdict(list)
+    codes: dict[Job, list[frozenset[str]]] = defaultdict(list)
     for built, gate in done:
-        digests = frozenset(binary.code_digest for binary in gate.audit.binaries)
+        digests = frozenset(filter(None, (binary.code_digest for binary in gate.audit.binaries)))
         codes[replace(built.job, level=1)].append(digests)
     for job, levels in codes.items():
         if len(levels) > 1 and len(set(levels)) == 1 and levels[0]:

@@ -9,7 +9,6 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from isaforge.artifacts.archive import open_zip
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir
 from isaforge.base.programs import find_program, require_program
@@ -80,23 +79,20 @@ def _toolchain(spec: Spec, job: Job) -> list[str]:
 def _without_local_paths(wheel: Path, folder: Path) -> Path:
     """Drop the library paths of this machine, which compilers and Python's own flags add."""
     folder.mkdir()
-    changed = {}
-    with open_zip(wheel) as archive:
-        for info in archive.infolist():
-            with archive.open(info) as stream:
-                is_elf = stream.read(4) == b"\x7fELF"
-            if is_elf and _keep_relative_paths(binary := Path(archive.extract(info, folder))):
-                changed[info.filename] = binary
     with open_wheel(wheel) as source:
         members = dict(source.members)
-        for name, binary in changed.items():
-            members[name] = Member.of(binary, executable=members[name].executable)
+        for number, (name, member) in enumerate(source.members.items()):
+            member.extract(file := folder / str(number))
+            if _dropped_local_paths(file):
+                members[name] = Member.of(file, executable=member.executable)
         write_wheel(folder / wheel.name, source.dist_info, members)
     return folder / wheel.name
 
 
-def _keep_relative_paths(binary: Path) -> bool:
-    """Whether the binary had others."""
+def _dropped_local_paths(binary: Path) -> bool:
+    with binary.open("rb") as stream:
+        if stream.read(4) != b"\x7fELF":
+            return False
     patchelf = require_program("patchelf", "pip install patchelf")
     shown = subprocess.run([patchelf, "--print-rpath", binary], capture_output=True, text=True)
     paths = shown.stdout.strip().split(":")

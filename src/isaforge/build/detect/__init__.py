@@ -1,0 +1,1 @@
+"""Learning from a project's own files what its spec should say."""

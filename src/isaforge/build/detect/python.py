@@ -1,0 +1,104 @@
+"""A Python project, whichever backend builds it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from isaforge.base.progress import Progress
+from isaforge.build.detect.libraries import libraries_of
+from isaforge.build.detect.project import Project, languages_in, text_of, toml_of
+from isaforge.build.detect.python_metadata import Metadata, read_metadata
+from isaforge.build.spec import RUNNING_PYTHON, About, Build, Requirements
+from isaforge.conda.requirements import map_requirements
+
+# Programs that PyPI wraps as packages. A conda build has them in its own environment.
+_PROGRAMS = {"cmake", "ninja", "patchelf", "swig"}
+_DRIVEN = {
+    "CMakeLists.txt": ("cmake|scikit.build", ("cmake", "ninja", "make")),
+    "meson.build": ("meson", ("ninja", "pkg-config")),
+}
+_URL_KEYS = ("homepage", "home", "repository", "source", "sourcecode", "documentation")
+
+
+def is_python_project(tree: Path) -> bool:
+    """Many other projects have a pyproject.toml for the settings of their Python scripts."""
+    return (tree / "setup.py").is_file() or bool(
+        {"build-system", "project"} & set(toml_of(tree, "pyproject.toml"))
+    )
+
+
+def python_project(tree: Path, progress: Progress) -> Project:
+    pyproject = toml_of(tree, "pyproject.toml")
+    metadata = read_metadata(tree, pyproject, progress)
+    wanted = (re.sub(r"^oldest-supported-numpy[^;]*", "numpy", r) for r in metadata.build_requires)
+    backend = map_requirements(wanted, RUNNING_PYTHON)
+    run = map_requirements(metadata.requires, RUNNING_PYTHON)
+    programs = [each for each in backend.specs if each.split()[0] in _PROGRAMS]
+    host = [each for each in backend.specs if each not in programs]
+    warnings = [f"for conda, {each}" for each in backend.unmapped + run.unmapped]
+    said = " ".join([*backend.specs, text_of(tree, "setup.py")]).lower()
+    for file, (sign, tools) in _DRIVEN.items():
+        if (tree / file).is_file() and re.search(sign, said):
+            packages, unknown = libraries_of(tree, file)
+            programs += [tool for tool in tools if tool not in (p.split()[0] for p in programs)]
+            host += packages
+            warnings += unknown
+    languages = languages_in(tree, *["cxx"] * ("cmake" in (p.split()[0] for p in programs)))
+    if not re.search("maturin|rust", said):
+        languages = tuple(each for each in languages if each != "rust")
+    return Project(
+        Build("python", languages),
+        canonicalize_name(metadata.name),
+        metadata.version,
+        About(metadata.summary, _homepage(metadata), _license(metadata)),
+        Requirements(tuple(programs), tuple(host), run.specs),
+        _imports(tree, pyproject, metadata),
+        (*warnings, *_python_misfit(metadata)),
+    )
+
+
+def _homepage(metadata: Metadata) -> str | None:
+    urls = {re.sub(r"\W", "", key.lower()): url.strip() for key, url in metadata.urls.items()}
+    return next((urls[key] for key in _URL_KEYS if key in urls), None)
+
+
+def _license(metadata: Metadata) -> str | None:
+    named = [each.rpartition(" :: ")[2] for each in metadata.classifiers if each[:8] == "License "]
+    return metadata.license or (named[0] if len(named) == 1 else None)
+
+
+def _imports(tree: Path, pyproject: dict[str, Any], metadata: Metadata) -> tuple[str, ...]:
+    """A module that the project surely installs. A wrong guess would fail a good build."""
+    if module := pyproject.get("tool", {}).get("maturin", {}).get("module-name"):
+        return (module,)
+    own = canonicalize_name(metadata.name).replace("-", "_")
+    if modules := [name for name in metadata.top_level if name.isidentifier()]:
+        named = [name for name in modules if name.lower() == own]
+        return tuple(named or (modules if len(modules) == 1 else ()))
+    if any((tree / top / own / "__init__.py").is_file() for top in (".", "src", "python")):
+        return (own,)
+    if cargo := toml_of(tree, "Cargo.toml"):
+        crate = cargo.get("lib", {}).get("name") or cargo.get("package", {}).get("name", "")
+        is_module = "pyo3" in cargo.get("dependencies", {}) and crate.replace("-", "_") == own
+        return (own,) if is_module else ()
+    build_files = "".join(text_of(tree, name) for name in ("setup.py", *_DRIVEN))
+    defined = rf"""(_add_module|_add_library|extension_module|Extension)\(\s*["']?{own}["'\s]"""
+    return (own,) if own and re.search(defined, build_files) else ()
+
+
+def _python_misfit(metadata: Metadata) -> Iterator[str]:
+    try:
+        fits = SpecifierSet(metadata.requires_python or "").contains(f"{RUNNING_PYTHON}.99")
+    except InvalidSpecifier:
+        return
+    if not fits:
+        yield (
+            f"the project needs Python {metadata.requires_python}, and this is {RUNNING_PYTHON}:"
+            " name a version that fits in the spec's `python`"
+        )
