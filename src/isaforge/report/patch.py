@@ -1,0 +1,121 @@
+"""`isaforge channel patch`, on the terminal and as JSON."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from isaforge.audit.wording import need_phrase
+from isaforge.base.text import counted
+from isaforge.conda.index import INSTRUCTIONS
+from isaforge.report import terminal
+from isaforge.report.survey import (
+    ROWS,
+    artifact_entry,
+    evidence_cell,
+    show_gaps,
+    show_rest,
+    title,
+    unreadable_entries,
+)
+from isaforge.report.terminal import GOOD, UNSURE, say, styled
+from isaforge.survey.apply import Applied, Undone
+from isaforge.survey.patch import GENERATOR, YAML_NAME, Patch
+
+
+def patch_document(patch: Patch, output: Path | None, applied: Applied | None) -> dict[str, object]:
+    survey = patch.survey
+    return {
+        "channel": survey.source.label,
+        "action": "apply" if applied else "write",
+        "output": output and str(output),
+        "gated": (
+            artifact_entry(survey, gating.verdict) | {"adds": list(gating.adds)}
+            for gating in patch.gated
+        ),
+        "not_gated": (artifact_entry(survey, verdict) for verdict in patch.left),
+        "unreadable": unreadable_entries(survey),
+        "set_aside": [str(path) for path in applied.set_aside] if applied else [],
+    }
+
+
+def undo_document(channel: str, undone: Undone) -> dict[str, object]:
+    return {
+        "channel": channel,
+        "action": "undo",
+        "ungated": undone.ungated,
+        "exact": undone.is_exact,
+        "set_aside": [str(path) for path in undone.set_aside],
+    }
+
+
+def show_patch(patch: Patch, output: Path | None, applied: Applied | None) -> None:
+    survey, label = patch.survey, patch.survey.source.label
+    if patch.gated:
+        terminal.table(
+            ["package", "requires", "added dependency", "evidence"],
+            (
+                [
+                    title(gating.verdict),
+                    need_phrase(gating.verdict.requires),
+                    ", ".join(gating.adds),
+                    evidence_cell(survey.evidence(gating.verdict)),
+                ]
+                for gating in patch.gated[:ROWS]
+            ),
+        )
+        show_rest(len(patch.gated))
+        say()
+    show_gaps(survey, patch.tally)
+    for verdict in patch.left:
+        terminal.warning(
+            f"{title(verdict)} requires {need_phrase(verdict.requires)} and is not gated: "
+            "it is not only for x86-64, and a gate would keep it off other machines"
+        )
+
+    total = counted(survey.workload.artifacts, "package")
+    if not patch.gated:
+        is_sure = not (patch.left or patch.tally.unreadable or patch.tally.partly_analysed)
+        say(styled(f"Nothing to gate among {total} in {label}.", GOOD if is_sure else UNSURE))
+    if output:
+        _show_written(patch, output)
+    if patch.gated and applied:
+        gates = counted(applied.gate_packages, "gate package")
+        added = f", and added {gates}" if applied.gate_packages else ""
+        say(styled(f"Gated {len(patch.gated):,} of {total} in {label}{added}.", GOOD))
+        _show_set_aside(applied.set_aside)
+        say(f"To take it back: isaforge channel patch {shlex.quote(label)} --undo")
+    elif patch.gated:
+        say(f"The patch gates {len(patch.gated):,} of {total}; {label} is not changed yet.")
+        terminal.next_step(
+            f"add --apply; or copy the folders of {output} into the channel, and run conda-index"
+        )
+
+
+def show_undone(channel: str, undone: Undone) -> None:
+    say(styled(f"Took the gates off {counted(undone.ungated, 'package')} in {channel}.", GOOD))
+    if undone.is_exact:
+        say("Every file is as it was before the patch.")
+    else:
+        say("The index has changed since the patch, so the gate's own packages stay.")
+    _show_set_aside(undone.set_aside)
+
+
+def _show_written(patch: Patch, output: Path) -> None:
+    gates = len(patch.gate_packages)
+    say(f"Wrote to {output}:")
+    terminal.fields(
+        {
+            "instructions": " ".join(f"{subdir}/{INSTRUCTIONS}" for subdir in patch.instructions),
+            "as a package": GENERATOR.file_name,
+            "as YAML": YAML_NAME,
+            "the gate": f"{counted(gates, 'package')} in noarch/" if gates else "",
+        }
+    )
+
+
+def _show_set_aside(paths: Sequence[Path]) -> None:
+    if paths:
+        names = ", ".join(sorted({path.name for path in paths}))
+        terminal.warning(f"took away {names}; clients read repodata.json until you index again")

@@ -1,0 +1,164 @@
+"""`isaforge channel survey`, on the terminal and as JSON."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from itertools import islice
+
+from rich.text import Text
+
+from isaforge.audit.results import Evidence
+from isaforge.audit.wording import need_phrase, promise_phrase
+from isaforge.base.text import counted
+from isaforge.isa.features import ordered
+from isaforge.report import terminal
+from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
+from isaforge.survey.run import Survey, describe
+from isaforge.survey.verdict import Tally, Verdict
+
+ROWS = 100
+"""A longer list is cut on the terminal."""
+
+
+def plan_document(survey: Survey) -> dict[str, object]:
+    return {
+        "source": survey.source.label,
+        "kind": survey.source.kind,
+        "database": str(survey.database),
+        "workload": asdict(survey.workload),
+    }
+
+
+def survey_document(survey: Survey, tally: Tally) -> dict[str, object]:
+    return plan_document(survey) | {
+        "summary": asdict(tally),
+        "artifacts": (artifact_entry(survey, each) for each in survey.verdicts() if each.is_opened),
+        "unreadable": unreadable_entries(survey),
+    }
+
+
+def artifact_entry(survey: Survey, verdict: Verdict) -> dict[str, object]:
+    file, claim = verdict.file, verdict.claim
+    return {
+        "path": file.location,
+        "file_name": file.file_name,
+        "name": file.name,
+        "version": file.version,
+        "platform": file.platform,
+        "checksum": file.checksum,
+        "level": verdict.level,
+        "requires": ordered(verdict.requires),
+        "dispatched": ordered(verdict.dispatched),
+        "claim": {
+            "level": claim.level,
+            "features": ordered(claim.features),
+            "source": claim.source,
+        },
+        "beyond_claim": ordered(verdict.beyond_claim),
+        "evidence": [asdict(each) for each in survey.evidence(verdict)],
+        "unanalysed": list(verdict.unanalysed),
+    }
+
+
+def unreadable_entries(survey: Survey) -> Iterator[dict[str, object]]:
+    return (asdict(verdict.error) for verdict in survey.verdicts() if verdict.error)
+
+
+def show_plan(survey: Survey) -> None:
+    say(f"{survey.source.label}: {describe(survey.workload)}.")
+
+
+def show_survey(survey: Survey, tally: Tally) -> None:
+    noun = "package" if survey.source.kind == "conda" else "wheel"
+    if tally.beyond_claim:
+        faulty = (verdict for verdict in survey.verdicts() if verdict.beyond_claim)
+        terminal.table(
+            [noun, "requires", "claims", "evidence"],
+            (
+                [
+                    title(verdict),
+                    styled(need_phrase(verdict.requires | verdict.beyond_claim), BAD),
+                    _claims(verdict),
+                    evidence_cell(survey.evidence(verdict)),
+                ]
+                for verdict in islice(faulty, ROWS)
+            ),
+        )
+        show_rest(tally.beyond_claim)
+        say()
+    show_gaps(survey, tally)
+
+    total = counted(survey.workload.artifacts, noun)
+    say(f"Of {total} in {survey.source.label}, ", Text("; ").join(_counts(tally)), ".")
+    say(styled(f"The results are kept in {survey.database}", QUIET))
+    if tally.beyond_claim:
+        terminal.next_step(_remedy(survey))
+
+
+def show_gaps(survey: Survey, tally: Tally) -> None:
+    """On standard error, what could not be read or analysed."""
+    if tally.partly_analysed:
+        partial = (each for each in survey.verdicts() if each.unanalysed and not each.error)
+        for verdict in islice(partial, ROWS):
+            terminal.warning(f"{title(verdict)} was analysed in part: {verdict.unanalysed[0]}")
+        show_rest(tally.partly_analysed, stderr=True)
+    if tally.unreadable:
+        for error in islice(filter(None, (each.error for each in survey.verdicts())), ROWS):
+            terminal.error(error.as_error())
+        show_rest(tally.unreadable, stderr=True)
+
+
+def show_rest(total: int, *, stderr: bool = False) -> None:
+    if total > ROWS:
+        say(styled(f"and {total - ROWS:,} more, which --json lists", QUIET), stderr=stderr)
+
+
+def title(verdict: Verdict) -> str:
+    file = verdict.file
+    return file.file_name if file.depends is None else f"{file.platform}/{file.file_name}"
+
+
+def evidence_cell(evidence: Iterable[Evidence]) -> str:
+    for strongest in evidence:
+        binary = strongest.file.rpartition("/")[2]
+        mnemonic = f"{strongest.instruction.split()[0]} in " if strongest.instruction else ""
+        return f"{strongest.certainty}: {mnemonic}{binary}"
+    return ""
+
+
+def _claims(verdict: Verdict) -> str:
+    is_silent = verdict.claim.source in ("default", "floor")
+    return "nothing" if is_silent else promise_phrase(verdict.claim)
+
+
+def _counts(tally: Tally) -> Iterator[Text]:
+    if tally.beyond_claim == 1:
+        yield styled("1 needs more than it claims", BAD)
+    elif tally.beyond_claim:
+        yield styled(f"{tally.beyond_claim:,} need more than they claim", BAD)
+    elif tally.unreadable or tally.partly_analysed:
+        yield styled("none was found to need more than it claims", UNSURE)
+    else:
+        yield styled("none needs more than it claims", GOOD)
+    if tally.partly_analysed:
+        yield styled(f"{tally.partly_analysed:,} could be analysed only in part", UNSURE)
+    if tally.unreadable:
+        yield styled(f"{tally.unreadable:,} could not be read", BAD)
+
+
+def _remedy(survey: Survey) -> str:
+    if survey.source.kind == "wheel":
+        return "label each with `isaforge wheel tag`, and publish an x86-64-v1 build beside it"
+    options, selection = survey.options, survey.options.selection
+    given = [
+        *(("--name", name) for name in selection.names),
+        ("--version", selection.version),
+        *(("--platform", platform) for platform in selection.platforms),
+        ("--database", options.database),
+    ]
+    words = [word for flag, value in given if value for word in (flag, str(value))]
+    return shlex.join(
+        ["isaforge", "channel", "patch", survey.source.label, *words, "-o", "patches"]
+    )

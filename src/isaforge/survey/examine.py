@@ -1,0 +1,65 @@
+"""The work on one published file, which any process on any machine can do."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import requests
+
+from isaforge.artifacts.model import Unreadable
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.cache import analyser_id
+from isaforge.base.download import download
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.text import redact
+from isaforge.survey.published import Published
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What came of one attempt to read a file."""
+
+    outcome: ArtifactAudit | Unreadable
+    is_final: bool = True
+    """False where the fault may not be the file's, so that the next survey tries again."""
+
+    @classmethod
+    def failed(cls, file: Published, cause: str, remedy: str) -> Reading:
+        return cls(Unreadable(file.location, f"{file.location}: {cause}", remedy), is_final=False)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Downloads a file if need be, audits it, and keeps no copy."""
+
+    analyser: str
+    session: requests.Session | None = None
+
+    def __call__(self, file: Published) -> Reading:
+        if analyser_id() != self.analyser:
+            raise IsaforgeError(
+                "a worker has another version of isaforge than this machine",
+                "install the same version on every worker",
+            )
+        try:
+            with tempfile.TemporaryDirectory(prefix="isaforge-survey-") as scratch:
+                return _audit(file, download(file.file, into=Path(scratch), session=self.session))
+        except (IsaforgeError, OSError) as error:
+            return Reading(Unreadable.because(file.location, error), is_final=False)
+        except Exception as error:  # one file must not end the survey, even through a bug of ours
+            cause = redact(f"isaforge failed on it with {error!r}")
+            return Reading.failed(file, cause, "run `isaforge audit` on it, and report the bug")
+
+
+def _audit(file: Published, copy: Path) -> Reading:
+    # The process that only hands out the work need not load the analysis.
+    from isaforge.audit.run import audit_artifact
+
+    try:
+        return Reading(replace(audit_artifact(copy, cache=False, jobs=1), path=file.location))
+    except IsaforgeError as error:
+        message = error.message.replace(str(copy), file.location)
+        is_the_systems_fault = getattr(error.__cause__, "errno", None) is not None
+        return Reading(Unreadable(file.location, message, error.remedy), not is_the_systems_fault)

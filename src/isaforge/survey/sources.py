@@ -1,0 +1,44 @@
+"""What a survey reads: a conda channel or a wheel index, in a folder or on a server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from isaforge.base.download import local_path
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.progress import Progress
+from isaforge.survey.conda_channel import CondaChannel
+from isaforge.survey.published import Published, Selection
+from isaforge.survey.store import Store
+from isaforge.survey.wheel_index import WheelIndex
+
+if TYPE_CHECKING:
+    import requests
+
+
+class Source(Protocol):
+    kind: Literal["conda", "wheel"]
+    label: str
+    """Its address, safe to show."""
+
+    def session(self) -> requests.Session | None:
+        """The session to download with, where the environment's settings do not suffice."""
+
+    def files(self, selection: Selection) -> Iterator[Published]:
+        """The selected files, in any order."""
+
+
+def open_source(address: str, store: Store, progress: Progress) -> Source:
+    """Tell a channel from a wheel index by whether it has a conda index."""
+    folder = local_path(address)
+    # A channel's bare name is not looked up: a mistyped folder would start on a public channel.
+    if folder and not folder.is_dir():
+        raise IsaforgeError(
+            f"{folder} is not a folder",
+            "for one file, use `isaforge audit`"
+            if folder.exists()
+            else "give the folder or the full URL of a conda channel or a wheel index",
+        )
+    channel = CondaChannel(address, progress)
+    return channel if channel.exists() else WheelIndex(address, store, progress)

@@ -1,0 +1,140 @@
+"""The wheels of a wheelhouse, or of an index in the simple format."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.audit.workers import map_ahead
+from isaforge.base.download import NotFoundError, RemoteFile, headers_of, local_path
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.package_index import project_files, project_names, root_files
+from isaforge.base.progress import Progress
+from isaforge.base.text import redact
+from isaforge.survey.published import Published, Selection, is_pattern, matches_any
+from isaforge.survey.store import Store
+
+_DEFAULT_PLATFORMS = ("*x86_64", "*amd64", "*_universal*", "*_intel", "*_fat*", "any")
+_CONNECTIONS = 8
+
+
+class WheelIndex:
+    kind: Literal["conda", "wheel"] = "wheel"
+
+    def __init__(self, address: str, store: Store, progress: Progress) -> None:
+        self.label = redact(address)
+        self._address = address
+        self._store = store
+        self._progress = progress
+
+    def session(self) -> None:
+        return None
+
+    def files(self, selection: Selection) -> Iterator[Published]:
+        names = tuple(map(canonicalize_name, selection.names))
+        versions = _versions(selection.version) if selection.version else SpecifierSet()
+        platforms = selection.platforms or _DEFAULT_PLATFORMS
+
+        def is_selected(wheel: Published) -> bool:
+            if names and not matches_any(wheel.name, names):
+                return False
+            # A file with no wheel's name is kept, so that it is reported.
+            return not wheel.version or (
+                (not versions or versions.contains(wheel.version, prereleases=True))
+                and any(matches_any(tag, platforms) for tag in wheel.platform.split("."))
+            )
+
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            found = (file for file in self._everything(names, pool) if file.name.endswith(".whl"))
+            wheels: Iterator[Published] = filter(is_selected, map(_published, found))
+            if not local_path(self._address):
+                wheels = map_ahead(pool, _described_by_server, wheels, _CONNECTIONS)
+            yield from map(self._with_local_facts, wheels)
+
+    def _everything(self, names: tuple[str, ...], pool: Executor) -> Iterator[RemoteFile]:
+        """The files of at least these projects: those in the folder, or else those it links."""
+        folder = local_path(self._address)
+        if folder and any(_wheels_under(folder)):
+            yield from (RemoteFile(path.as_uri()) for path in _wheels_under(folder))
+            return
+        try:
+            if not names or any(map(is_pattern, names)):
+                listed = [] if folder else root_files(self._address)
+                if any(file.name.endswith(".whl") for file in listed):
+                    yield from listed
+                    return
+                everyone = project_names(self._address)
+                names = tuple(name for name in everyone if not names or matches_any(name, names))
+            pages = partial(project_files, self._address)
+            for files in map_ahead(pool, pages, names, _CONNECTIONS):
+                yield from files
+        except NotFoundError as error:
+            message = f"there is neither a conda channel nor a wheel index at {self.label}"
+            raise IsaforgeError(message, "give the address as for conda or pip") from error
+
+    def _with_local_facts(self, wheel: Published) -> Published:
+        if path := local_path(wheel.url):
+            # What cannot be read now is tried again, and reported, by the audit.
+            with suppress(OSError):
+                checksum = wheel.checksum or self._store.checksum_of(path)
+                return replace(wheel, checksum=checksum, size=path.stat().st_size)
+        return wheel
+
+
+def _versions(constraint: str) -> SpecifierSet:
+    if constraint[0].isdigit():
+        is_release = constraint.replace(".", "").isdigit()
+        constraint = f"=={constraint}.*" if is_release else f"=={constraint}"
+    try:
+        return SpecifierSet(constraint)
+    except InvalidSpecifier:
+        message = f"{constraint!r} is not a constraint on Python versions"
+        raise IsaforgeError(message, 'write one such as 2.4 or ">=2,<3"') from None
+
+
+def _wheels_under(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, children, names in os.walk(folder.resolve(), onerror=refuse):
+        children[:] = [child for child in children if not child.startswith(".")]
+        wheels = (name for name in names if name.endswith(".whl") and not name.startswith("."))
+        yield from (Path(parent, name) for name in wheels)
+
+
+def _published(file: RemoteFile) -> Published:
+    if wheel := WheelName.of(file.name):
+        name, version, platform = wheel.name, wheel.version, wheel.platform
+    else:
+        name, version, platform = canonicalize_name(file.name.partition("-")[0]), "", ""
+    checksum = file.checksum and file.checksum.lower()
+    return Published(name, version, platform, file.name, file.url, checksum, file.size)
+
+
+def _described_by_server(wheel: Published) -> Published:
+    """Ask for what the index left out: HTML pages give no sizes, and plain listings no sums."""
+    if wheel.checksum and wheel.size is not None:
+        return wheel
+    try:
+        headers = headers_of(wheel.url)
+    except IsaforgeError:
+        return wheel
+    length = headers.get("Content-Length", "")
+    validator = headers.get("ETag") or headers.get("Last-Modified")
+    revision = hashlib.sha256(repr([wheel.location, length, validator]).encode()).hexdigest()
+    return replace(
+        wheel,
+        size=int(length) if length.isdecimal() else None,
+        revision=f"served:{revision}" if validator else None,
+    )
