@@ -3,12 +3,17 @@ BIN := .venv/bin
 VENV := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: demo test test-slow lint clean
+.PHONY: recipes demo test test-slow lint clean
 
 demo: $(VENV)
 	$(BIN)/isaforge build variants/mandelbrot.yaml -o out/demo \
 		--python "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')"
 	$(BIN)/isaforge resolve mandelbrot -c out/demo/channel -c conda-forge
+
+recipes: $(VENV)
+	for spec in variants/*.yaml; do \
+		$(BIN)/isaforge generate $$spec -o recipes/$$(basename $$spec .yaml) || exit; \
+	done
 
 test: $(VENV) $(TOOLS)
 	$(BIN)/pytest -n auto --dist loadfile
