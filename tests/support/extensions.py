@@ -62,9 +62,9 @@ def extension(name, level, *flags, answer="work()"):
     return compiled(source, _march(level), f"-I{sysconfig.get_path('include')}", *flags)
 
 
-def level_library(soname, level):
+def level_library(soname, level, *flags):
     """A library whose `library_level()` gives the level that it was built for."""
-    return compiled(_LIBRARY, _march(level), f"-Wl,-soname,{soname}")
+    return compiled(_LIBRARY, _march(level), f"-Wl,-soname,{soname}", *flags)
 
 
 def linked_extension(folder, name, soname, run_path):
@@ -101,7 +101,7 @@ class Environment:
         return run(sys.executable, "-m", "pip", "--python", self.python, *arguments)
 
     def uv(self, verb, *arguments):
-        return run(need("uv"), "pip", verb, "--python", self.python, *arguments)
+        return run(sys.executable, "-m", "uv", "pip", verb, "--python", self.python, *arguments)
 
     def output(self, code, *, model=None, **options):
         """What Python code prints here, natively or on one of QEMU's CPU models."""

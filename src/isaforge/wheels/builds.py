@@ -67,10 +67,10 @@ def read_builds(
                 "give one wheel for each level; a wheel without a label has the level that its "
                 "code needs, and `isaforge wheel tag --level` gives it a higher one",
             )
-    # Only the last resort is let off the part of its level that it neither claims nor uses:
-    # a wheel that needs AVX alone is a v3 build, and still runs on Sandy Bridge.
-    lowest, *higher = builds
-    return [lowest, *(replace(b, features=b.features | level_features(b.level)) for b in higher)]
+    if len(builds) == 1:
+        # It must not be refused where it ran before: AVX alone makes v3, yet Sandy Bridge has it.
+        return builds
+    return [replace(each, features=each.features | level_features(each.level)) for each in builds]
 
 
 def system_needed(name: WheelName) -> tuple[str, tuple[int, int]]:

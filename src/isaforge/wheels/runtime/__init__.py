@@ -4,8 +4,7 @@ This package is copied into every bundle. It runs on any Python from 3.7, and im
 Python has loaded by the time it starts: `importlib` or `ctypes` alone would cost more than all
 that happens here.
 """
-
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH118, PTH119, PTH120
 
 import _frozen_importlib
 import _frozen_importlib_external
@@ -49,6 +48,9 @@ class Bundle:
         if self._loaded.get(spec.name) is stub:
             # importlib.reload has run the stub inside the extension, and overwritten these.
             stub.update(__spec__=spec, __loader__=spec.loader, __file__=spec.origin)
+            stub.update(__package__=spec.parent, __cached__=None)
+            if spec.submodule_search_locations is None:
+                stub.pop("__path__", None)
             return
         placeholder = sys.modules.pop(spec.name, None)
         module = _frozen_importlib._load_unlocked(spec)  # type: ignore[attr-defined]
