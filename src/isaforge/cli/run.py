@@ -1,13 +1,20 @@
 """`isaforge run`"""
 
+from __future__ import annotations
+
 import os
 import signal
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from isaforge.cli.shared import CPU, example, json_option
 from isaforge.isa.cpu import Cpu
+
+if TYPE_CHECKING:
+    from isaforge.diagnose.launch import Launch
+    from isaforge.diagnose.results import Run
 
 
 @click.command(
@@ -30,19 +37,28 @@ def command(cpu: Cpu | None, as_json: bool, words: tuple[str, ...]) -> None:
     """
     from isaforge.diagnose.launch import in_our_place
     from isaforge.diagnose.running import run_command
-    from isaforge.report.document import print_json
-    from isaforge.report.progress import TerminalProgress
-    from isaforge.report.run import run_document, show_run
 
     launch = in_our_place(stdout=sys.stderr if as_json else None)
-    run = run_command(words, cpu, launch, TerminalProgress())
-    if as_json:
-        print_json(run_document(run))
-    else:
-        show_run(run)
+    run = run_command(words, cpu, launch)
+    # What reports takes longer to import than all the rest.
+    if as_json or not run.uneventful:
+        _report(run, launch, as_json)
     if run.status == -signal.SIGINT:
         # A shell leaves a loop only when its command really dies of the interrupt.
         sys.stdout.flush()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGINT)
     sys.exit(run.status if run.status >= 0 else 128 - run.status)
+
+
+def _report(run: Run, launch: Launch, as_json: bool) -> None:
+    from isaforge.diagnose.suspects import with_suspects
+    from isaforge.report.document import print_json
+    from isaforge.report.progress import TerminalProgress
+    from isaforge.report.run import run_document, show_run
+
+    run = with_suspects(run, launch, TerminalProgress())
+    if as_json:
+        print_json(run_document(run))
+    else:
+        show_run(run)

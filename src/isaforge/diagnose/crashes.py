@@ -64,7 +64,9 @@ def _next_steps(crash: Crash, cpu: Cpu) -> list[str]:
         ]
     if crash.kind == "missing-feature":
         owner = crash.package
-        package = owner and Package(owner.name, owner.version, owner.installer, owner.build)
+        package = (
+            Package(owner.name, owner.version, owner.installer, owner.build) if owner else None
+        )
         return ways_out(package, crash.missing, cpu)
     return [
         {

@@ -73,7 +73,7 @@ def _grouped(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     groups: dict[tuple[str | None, ...], list[Sighting]] = {}
     for sighting in sightings:
         leader = _leader(sighting, sightings)
-        subject = map(dict(leader.details).get, ["wheel", "module", "library"])
+        subject = map(dict(leader.details).get, ["wheel", "module", "library", "capability"])
         group = groups.setdefault((leader.sign.id, *subject), [leader])
         if sighting not in group:
             group.append(sighting)
@@ -105,6 +105,8 @@ def _diagnose(group: Sequence[Sighting], clues: Mapping[str, str], cpu: Cpu | No
     features, spelled = _features(details.pop("features", ""))
     if details.get("module") in sys.stdlib_module_names:
         del details["module"]
+    if sm := details.pop("sm", None):
+        details.setdefault("capability", re.sub(r"(\d)\b", r".\1", sm))
     details |= {"features": spelled, **_of_wheel(details)}
     details = {name: value for name, value in details.items() if value}
     known = {**clues, **details}

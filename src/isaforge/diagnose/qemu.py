@@ -42,6 +42,13 @@ _BASE_FLAGS = (
     "fpu de pse tsc msr pae mce cx8 apic sep mtrr pge mca cmov pat pse36 clflush mmx fxsr sse sse2 "
     "syscall nx lm"
 )
+# A feature that a CPU lacks, one that it has, and what QEMU 7.2 then lets pass in silence.
+_BLIND_SPOTS = (
+    ("sse3", None, "FISTTP's fault"),
+    ("avx2", "avx", "the faults of VBROADCASTSS and VBROADCASTSD from a register"),
+    ("bmi2", "bmi1", "the faults of BZHI, SARX, SHLX and SHRX"),
+    ("lzcnt", None, "LZCNT, which never faults but gives wrong answers"),
+)
 _LINUX_NAMES = {"sse3": "pni", "lzcnt": "abm"}
 _END_OF_OPTIONS = "--"
 
@@ -58,6 +65,12 @@ class Emulator:
     """The features of `cpu` that this QEMU cannot run."""
     overlay: Path | None = None
     """A folder whose files hide the machine's own."""
+
+    @property
+    def blind_spots(self) -> tuple[str, ...]:
+        """What would go wrong on the real CPU, and goes unnoticed here."""
+        has = {*self.cpu.features, None}
+        return tuple(what for lacked, had, what in _BLIND_SPOTS if lacked not in has and had in has)
 
     def command(self, program: str, name: str, variables: Sequence[str] = ()) -> list[str]:
         """The words that start `program` with `name` as its argv[0], and `variables` set for it."""
@@ -132,7 +145,7 @@ def _refused(qemu: Path) -> frozenset[str]:
     """The features that this QEMU knows by name and cannot run, which it says when asked."""
     everything = ",".join(["qemu64", *(f"{word}=on" for word in _switches(qemu).values())])
     warnings = _output(qemu, "-cpu", everything, "/bin/sh", "-c", ":")
-    words = re.findall(r"support requested feature: \S*?\.(?:E[A-D]X)\S*?\.(\S+)", warnings)
+    words = re.findall(r"support requested feature: .*E[A-D]X\.(\S+)", warnings)
     return frozenset(filter(None, map(feature_named, words)))
 
 

@@ -16,12 +16,8 @@ if TYPE_CHECKING:
 CrashKind = Literal["missing-feature", "not-emulated", "trap", "sent", "unexplained"]
 Outcome = Literal["passed", "failed", "inconclusive"]
 
-# From Python, from a shell, from a Python script that passed its child's on, and from Windows.
+# As `subprocess` gives it, from a shell, from `sys.exit(-4)`, and on Windows.
 _ILLEGAL_INSTRUCTION_STATUSES = {-signal.SIGILL, 128 + signal.SIGILL, 252, 0xC000001D}
-
-
-def is_illegal_instruction(status: int) -> bool:
-    return status in _ILLEGAL_INSTRUCTION_STATUSES
 
 
 @dataclass(frozen=True)
@@ -115,11 +111,23 @@ class Run:
     other_crashes: tuple[OtherCrash, ...] = ()
     unemulated: frozenset[str] = frozenset()
     """The features of `cpu` that the command did not have, since QEMU cannot run them."""
+    blind_spots: tuple[str, ...] = ()
+    """What would go wrong on the real CPU, and goes unnoticed under QEMU."""
     escaped: tuple[str, ...] = ()
     """What was not emulated or not watched, and why."""
     untraced: str | None = None
     """Why the command could not be traced."""
     suspicion: Suspicion | None = None
+
+    @property
+    def uneventful(self) -> bool:
+        """It ran natively and fully watched, and ended in a way that needs no explaining."""
+        seen = self.crashes or self.handled or self.other_crashes or self.ended_as_if_by_sigill
+        return not (seen or self.emulated or self.escaped or self.untraced)
+
+    @property
+    def ended_as_if_by_sigill(self) -> bool:
+        return self.status in _ILLEGAL_INSTRUCTION_STATUSES
 
     @property
     def outcome(self) -> Outcome:

@@ -9,21 +9,15 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.progress import SILENT, Progress
 from isaforge.diagnose.launch import INHERITED, Launch, runnable, start
 from isaforge.diagnose.qemu import Emulator, emulator_for
-from isaforge.diagnose.results import Crash, OtherCrash, Run, is_illegal_instruction
+from isaforge.diagnose.results import Crash, OtherCrash, Run
 from isaforge.diagnose.trace import Ending, Trace
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.host import host_cpu
 
 
-def run_command(
-    command: Sequence[str],
-    cpu: Cpu | None = None,
-    launch: Launch = INHERITED,
-    progress: Progress = SILENT,
-) -> Run:
+def run_command(command: Sequence[str], cpu: Cpu | None = None, launch: Launch = INHERITED) -> Run:
     """Run a command and all that it starts on `cpu` under QEMU, or natively without one."""
     host = host_cpu()
     if cpu and sys.platform != "linux":
@@ -41,14 +35,10 @@ def run_command(
         emulated=bool(emulator),
         status=trace.status,
         unemulated=emulator.lacks if emulator else frozenset(),
+        blind_spots=emulator.blind_spots if emulator else (),
         escaped=trace.escaped,
         untraced=trace.untraced,
     )
-    if trace.untraced and is_illegal_instruction(trace.status):
-        from isaforge.diagnose.suspects import audit_for
-
-        progress.note(f"The crash could not be traced: {trace.untraced}. Auditing instead.")
-        return replace(run, suspicion=audit_for(words[0], launch, run.cpu, progress))
     return _with_endings(run, trace.endings)
 
 

@@ -21,11 +21,11 @@ signs:
   - id: illegal-instruction
     severity: fatal
     title: A program died of an illegal instruction
-    cues: [instru, sigill, istruzione, maschinenbefehl, käsky, utasítás, inštrukcia, ukaz, yönerge,
-           miskomando, lệnh, инструк, інструк, прадпісаньне, εντολή, 명령어, 指令]
+    cues: [instru, sigill, signal 4, 4/ill, istruzione, maschinenbefehl, käsky, utasítás, ukaz,
+           inštrukcia, yönerge, miskomando, lệnh, инструк, інструк, прадпісаньне, εντολή, 명령어, 指令]
     patterns:
       - illegal (?:hardware )?instruction(?! was encountered)
-      - \bSIGILL\b
+      - \bSIGILL\b|status=4/ILL|(?:by|with|from|received|caught|on) signal 4\b
       # strsignal(3), as the GNU C Library translates it.
       - ung.ltiger maschinenbefehl|instruction non permise|istruzione non consentita
       - instrucci.n (?:ilegal|non permitida)|instru..o ilegal|la instrucció no és permesa
@@ -51,15 +51,13 @@ signs:
   - id: exit-status
     severity: fatal
     title: Exit status {status} means an illegal instruction
-    cues: ["132", "-4", signal 4, 4/ill]
+    cues: ["132", "-4"]
     patterns:
       - >-
         (?:\bexit(?:ed|s)?(?: with)?|\b(?:exit|return|non-zero|error|with)[-_\s]?(?:code|status|value)(?:
         is| was| of)?|\bstatus|\breturned|\brc|\]
         error|\$\?)["':=(\s]{1,8}(?P<status>132|-4)(?![\w-]|[.,:/]\d)
       - \A\s*(?P<status>132|-4)\s*\Z
-      - (?:by|with|from|target|received|caught|on) signal (?P<status>4)\b
-      - status=(?P<status>4)/ILL
     before: *last-import
     yields_to: [illegal-instruction, build-tool, build-step, fault-handler,
                                     kernel-trap, tensorflow-requires, polars-requires]
@@ -309,7 +307,7 @@ signs:
       - >-
         of cuda capability (?P<capability>\d+\.\d)\. PyTorch no longer supports this GPU(?:[\s\S]{0,120}?minimum
         cuda capability [\w\s]{0,40}?(?P<minimum>\d+\.\d))?
-      - CUDA capability sm_(?P<capability>\d+) is not compatible
+      - CUDA capability sm_(?P<sm>\d{2,3}) is not compatible
       - minimum required Cuda capability is (?P<minimum>\d+\.\d)
     cause:
       - The card has {capability}.

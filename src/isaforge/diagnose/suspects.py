@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from isaforge.artifacts.environments import active_environment, is_environment
@@ -13,20 +14,25 @@ from isaforge.audit.wording import evidence_sentence
 from isaforge.base.progress import Progress
 from isaforge.diagnose.launch import Launch, interpreter_of, locate
 from isaforge.diagnose.remedies import Package, ways_out
-from isaforge.diagnose.results import Suspect, Suspicion
+from isaforge.diagnose.results import Run, Suspect, Suspicion
 from isaforge.isa.cpu import Cpu
 
 
-def audit_for(name: str, launch: Launch, cpu: Cpu, progress: Progress) -> Suspicion:
-    """Audit the environment of the program that `name` names, against `cpu`."""
-    paths = _code_of(locate(name, launch))
+def with_suspects(run: Run, launch: Launch, progress: Progress) -> Run:
+    """Where a command seems to have crashed untraced, add the audit of its environment."""
+    if not (run.untraced and run.ended_as_if_by_sigill):
+        return run
+    progress.note(f"The crash could not be traced: {run.untraced}. Auditing instead.")
+    paths = _code_of(locate(run.command[0], launch))
     suspects, unreadable = [], []
     for audit in audit_paths(paths, progress=progress):
         if isinstance(audit, Unreadable):
             unreadable.append(audit.message)
-        elif lacking(audit, cpu):
-            suspects.append(_suspect(audit, cpu))
-    return Suspicion(tuple(paths), tuple(suspects), tuple(unreadable))
+        elif lacking(audit, run.cpu):
+            suspects.append(_suspect(audit, run.cpu))
+        else:
+            unreadable += audit.unanalysed
+    return replace(run, suspicion=Suspicion(tuple(paths), tuple(suspects), tuple(unreadable)))
 
 
 def _code_of(program: str) -> list[Path]:
@@ -41,14 +47,14 @@ def _code_of(program: str) -> list[Path]:
 
 def _suspect(audit: ArtifactAudit, cpu: Cpu) -> Suspect:
     missing = lacking(audit, cpu)
-    evidence = next((each for each in audit.evidence if each.feature in missing), None)
+    evidence = audit.evidence_for(missing)
     package = None
     if audit.name:
-        installer = "conda" if audit.kind == "conda" else "pip"
-        package = Package(audit.name, audit.version, installer, audit.build)
+        is_conda = audit.kind == "conda"
+        package = Package(audit.name, audit.version, "conda" if is_conda else "pip", audit.build)
     return Suspect(
         audit.title,
         missing,
-        evidence and evidence_sentence(evidence),
+        evidence_sentence(evidence[0]) if evidence else None,
         tuple(ways_out(package, missing, cpu)),
     )

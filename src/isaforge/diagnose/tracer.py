@@ -158,11 +158,12 @@ class Tracer:
     def _on_sigill(self, thread: int) -> None:
         origin, number = ptrace.signal_origin(thread), ptrace.process_of(thread)
         process = self._processes.setdefault(number, _Process())
-        process.sent_by_another = origin.sender not in (None, number)
         if origin.address is not None:
-            process.address = origin.address
+            self._processes[number] = _Process(origin.address)
         elif origin.sender == number:
             process.sent_by_itself += 1
+        else:
+            process.sent_by_another = True
 
     def _on_exit(self, thread: int) -> None:
         """The last moment at which a process's memory can be read."""

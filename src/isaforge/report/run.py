@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable
 
-from isaforge.diagnose.results import Crash, Run, Suspicion, is_illegal_instruction
+from isaforge.diagnose.results import Crash, Run, Suspicion
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, level_of, ordered
 from isaforge.report import terminal
@@ -23,6 +23,7 @@ def run_document(run: Run) -> dict[str, object]:
         "handled": [_crash_document(crash) for crash in run.handled],
         "other_crashes": [{"program": c.program, "signal": c.signal} for c in run.other_crashes],
         "unemulated": ordered(run.unemulated),
+        "blind_spots": list(run.blind_spots),
         "escaped": list(run.escaped),
         "untraced": run.untraced,
         "audit": run.suspicion and _suspicion_document(run.suspicion),
@@ -77,7 +78,6 @@ def _suspicion_document(suspicion: Suspicion) -> dict[str, object]:
 
 
 def show_run(run: Run) -> None:
-    """A native command that nothing went wrong with gets no report at all."""
     if run.emulated:
         _show_limits(run)
     for note in run.escaped:
@@ -131,12 +131,14 @@ def _show_other_ending(run: Run) -> None:
         )
         again = shlex.join(run.command)
         _show_steps([f"if it printed a message first: {again} 2>&1 | isaforge explain"])
-    elif is_illegal_instruction(run.status):
+    elif run.ended_as_if_by_sigill:
         _say(f"The status is {run.status}, but no process that it started died of SIGILL.", UNSURE)
         _show_steps(["if the work is done in a container or by a server, use `isaforge run` there"])
     elif run.emulated and run.outcome == "passed":
         _say(f"No illegal instruction on {run.cpu.name}, in the code that this command ran.", GOOD)
         _show_steps([f"for the code that it did not run: isaforge audit --cpu {run.cpu.archspec}"])
+    elif run.untraced and run.status:
+        _show_steps([f"see if the CPU could be the cause: isaforge audit --cpu {run.cpu.archspec}"])
     elif run.emulated and run.status:
         _say("The command failed, and no illegal instruction was seen.")
 
@@ -148,9 +150,8 @@ def _show_limits(run: Run) -> None:
         terminal.warning(
             f"QEMU cannot emulate {display(run.unemulated)}, so the command ran without"
         )
-    if not run.crashes:
-        silent = ", nor LZCNT's wrong answers" if run.cpu.lacks(["lzcnt"]) else ""
-        _say(f"Emulation cannot show the few faults that QEMU misses (FISTTP){silent}.", QUIET)
+    if run.blind_spots and not run.crashes:
+        _say(f"Emulation cannot show {'; or '.join(run.blind_spots)}.", QUIET)
 
 
 def _show_suspicion(suspicion: Suspicion, cpu: Cpu) -> None:

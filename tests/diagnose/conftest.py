@@ -1,0 +1,95 @@
+import venv
+import zipfile
+
+import pytest
+
+from isaforge.isa.host import host_cpu
+from support.compile import compile_c
+from support.packages import pack_wheel
+from support.programs import need
+
+CRASHER = r"""
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static sigjmp_buf recovery;
+
+__attribute__((noinline)) void *too_new(void *unused) { __asm__ volatile(TOO_NEW); return 0; }
+__attribute__((force_align_arg_pointer)) static void recover(int s) { siglongjmp(recovery, 1); }
+__attribute__((force_align_arg_pointer)) static void give_up(int s) { _exit(2); }
+
+static void probe(void) {
+    signal(SIGILL, recover);
+    if (!sigsetjmp(recovery, 1)) __asm__ volatile("ud2");
+    signal(SIGILL, SIG_DFL);
+}
+
+static void *in_a_thread(void *body) {
+    pthread_t thread;
+    pthread_create(&thread, 0, body ? body : too_new, 0);
+    return pthread_join(thread, 0), (void *)0;
+}
+
+static void generate(void) {
+    void *page = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ((void (*)(void))memcpy(page, too_new, 32))();
+}
+
+int main(int count, char **words) {
+    for (char **word = words + 1; *word; word++) {
+        if (!strcmp(*word, "crash")) too_new(0);
+        if (!strcmp(*word, "thread")) in_a_thread(in_a_thread);
+        if (!strcmp(*word, "fork")) fork() ? wait(0) : (long)too_new(0);
+        if (!strcmp(*word, "probe")) probe();
+        if (!strcmp(*word, "catch")) signal(SIGILL, give_up);
+        if (!strcmp(*word, "generate")) generate();
+        if (!strcmp(*word, "trap")) __builtin_trap();
+        if (!strcmp(*word, "garbage")) __asm__ volatile(".byte 0x06");
+        if (!strcmp(*word, "raise")) raise(SIGILL);
+        if (!strcmp(*word, "be-sent")) fork() ? pause() : kill(getppid(), SIGILL);
+        if (!strcmp(*word, "segfault")) *(volatile int *)0 = 0;
+    }
+    return 0;
+}
+"""
+
+
+@pytest.fixture(scope="session")
+def too_new():
+    """A feature that this machine lacks, whichever it is, and an instruction that needs it."""
+    # Only AMD's old CPUs have the first, and only Intel's Xeon Phi the second.
+    if host_cpu().lacks(["3dnow"]):
+        return "3dnow", "pfadd %mm0, %mm1"
+    return "avx512er", "vexp2ps %zmm0, %zmm1"
+
+
+@pytest.fixture(scope="session")
+def crasher(tmp_path_factory, too_new):
+    """A program that goes wrong in each way that its arguments name."""
+    folder = tmp_path_factory.mktemp("crasher")
+    return str(compile_c(folder, CRASHER, f'-DTOO_NEW="{too_new[1]}"', "-pthread", name="crasher"))
+
+
+@pytest.fixture(scope="session")
+def python_with_fastmath(tmp_path_factory, too_new):
+    """The Python of a virtual environment in which `import fastmath` crashes."""
+    folder = tmp_path_factory.mktemp("fastmath")
+    source = f'__attribute__((constructor)) void warm_up(void) {{ __asm__("{too_new[1]}"); }}'
+    files = {
+        "fastmath/__init__.py": "import ctypes\nctypes.CDLL(__path__[0] + '/libfast.so')\n",
+        "fastmath/libfast.so": compile_c(folder, source),
+    }
+    venv.create(folder / "venv", symlinks=True)
+    with zipfile.ZipFile(pack_wheel(folder, files, name="fastmath", version="2.1")) as wheel:
+        wheel.extractall(next(folder.glob("venv/lib/*/site-packages")))
+    return str(folder / "venv" / "bin" / "python")
+
+
+@pytest.fixture
+def qemu():
+    return need("qemu-x86_64")
