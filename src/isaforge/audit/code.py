@@ -2,45 +2,131 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import hashlib
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from isaforge.audit.results import BinaryAudit, Evidence, Linkage
 from isaforge.audit.verdict.checks import Checks
-from isaforge.audit.verdict.program import CALLS, Program
+from isaforge.audit.verdict.exposure import Exposure
+from isaforge.audit.verdict.program import USES, Program
+from isaforge.audit.verdict.rules import Finding, Rules
 from isaforge.binary.cuda import read_cuda_targets
 from isaforge.binary.formats import Contents, read_image
-from isaforge.binary.forms import BIT
-from isaforge.binary.image import X86_64
+from isaforge.binary.forms import UNDECODED, UNLISTED
+from isaforge.binary.image import X86_64, Image
 from isaforge.binary.instructions import text_of
+from isaforge.binary.symbols import demangled
+from isaforge.isa.features import level_covering, level_name, ordered
 
 
 def audit_binary(data: Contents, *, accept: Collection[str] = ()) -> BinaryAudit:
+    """Audit one executable or library. The paths in the result are left empty.
+
+    The functions whose names match a pattern in `accept` are taken to be safe, with all that only
+    they lead to.
+    """
     image = read_image(data)
+    cuda = read_cuda_targets(image.cuda_sections)
     if image.architecture != X86_64:
-        return BinaryAudit("", image.format, image.architecture)
+        return BinaryAudit("", image.format, image.architecture, cuda=cuda)
     program = Program(image)
-    checks = Checks(program)
-    load = program.graph.walk(program.entries("constructor", "module"), CALLS, checks.guards)
-    evidence = {}
-    for function in [*load.among(program.featured), *(() if checks else program.featured)]:
-        for feature in program.features_of(function) - evidence.keys():
-            step = program.flow(function).first(lambda step, bit=BIT[feature]: step.traits & bit)
-            if step and function not in checks.guards:
-                name = program.names([function]).get(function)
-                certainty = "certain" if function in load else "inferred"
-                text = text_of(step.instruction)
-                evidence[feature] = Evidence(
-                    feature, certainty, "no CPU check guards it", "", name, step.address, text
-                )
+    exposure = Exposure(program, Checks(program))
+    findings = Rules(exposure).apply()
+    accepted = _accepted_functions(program, accept, findings)
+    if accepted:
+        exposure = Exposure(program, exposure.checks, set().union(*accepted.values()))
+        findings = Rules(exposure).apply()
+    evidence = _with_declared(_describe(program, findings), image)
+    requires = frozenset(each.feature for each in evidence)
+    is_module = any(entry.kind == "module" for entry in image.entries)
+    role = "module" if is_module else image.kind
     return BinaryAudit(
         "",
         image.format,
-        image.architecture,
-        frozenset(evidence) | image.declared,
-        program.features - evidence.keys() - image.declared,
-        tuple(evidence.values()),
-        read_cuda_targets(image.cuda_sections),
-        linkage=Linkage(
-            "module" if program.entries("module") else image.kind, image.soname, image.needed
-        ),
+        X86_64,
+        requires,
+        program.features - requires,
+        evidence,
+        cuda,
+        unanalysed=(*image.unanalysed, *_undecoded(exposure)),
+        linkage=Linkage(role, image.soname, image.needed, bool(exposure.checks)),
+        accepted=tuple(accepted),
+        code_digest=_digest(image),
     )
+
+
+def _accepted_functions(
+    program: Program, patterns: Collection[str], findings: list[Finding]
+) -> dict[str, set[int]]:
+    """For each pattern that bears on the findings, the functions that it names."""
+    if not patterns or not findings:
+        return {}
+    required = {finding.feature for finding in findings}
+    users = [each for each in program.featured if program.features_of(each) & required]
+    functions = program.graph.walk(users, USES, backwards=True).among(range(len(program.traits)))
+    symbols = program.names(functions)
+    plain = demangled(symbols.values())
+    matches = {
+        pattern: {
+            function
+            for function, symbol in symbols.items()
+            # A compiler splits `f` into `f`, `f.cold`, `f.part.0` and the like.
+            for name in (symbol, symbol.partition(".")[0], plain[symbol])
+            if fnmatchcase(name, pattern)
+        }
+        for pattern in patterns
+    }
+    return {pattern: functions for pattern, functions in matches.items() if functions}
+
+
+def _describe(program: Program, findings: list[Finding]) -> Iterator[Evidence]:
+    paths = [[each for each in finding.path if not program.is_stub(each)] for finding in findings]
+    symbols = program.names({finding.function for finding in findings}.union(*paths))
+    plain = demangled(symbols.values())
+    names = {function: plain[symbol] for function, symbol in symbols.items()}
+    for finding, path in zip(findings, paths, strict=True):
+        yield Evidence(
+            finding.feature,
+            "certain" if finding.certain else "inferred",
+            finding.reason,
+            "",
+            names.get(finding.function),
+            finding.step.address,
+            text_of(finding.step.instruction),
+            tuple(names.get(each) or f"{program.graph.starts[each]:#x}" for each in path),
+        )
+
+
+def _with_declared(found: Iterable[Evidence], image: Image) -> tuple[Evidence, ...]:
+    """What the file declares is certain, though an instruction still makes the better example."""
+    evidence = {each.feature: each for each in found}
+    reason = f"the file declares that it needs {level_name(level_covering(image.declared))}"
+    for feature in image.declared:
+        example = evidence.setdefault(feature, Evidence(feature, "certain", reason, ""))
+        if example.certainty != "certain":
+            evidence[feature] = replace(example, certainty="certain", reason=reason)
+    return tuple(evidence[feature] for feature in ordered(evidence))
+
+
+def _undecoded(exposure: Exposure) -> Iterator[str]:
+    """Unguarded functions that run into an instruction which iced-x86 does not know."""
+    program = exposure.program
+    suspects = [each for each in program.having(UNDECODED) if not program.traits[each] & UNLISTED]
+    addresses = [
+        step.address
+        for function in (exposure.in_use.among(suspects)[:200] if suspects else ())
+        for step in program.flow(function).unknown_instructions()
+        if step.address not in exposure.checks.governed(function)
+    ]
+    if addresses:
+        others = f" and {len(addresses) - 1} other places" if len(addresses) > 1 else ""
+        yield f"an instruction that cannot be decoded, at {addresses[0]:#x}{others}"
+
+
+def _digest(image: Image) -> str:
+    digest = hashlib.sha256()
+    for region in image.code:
+        digest.update(image.data[region.offset : region.offset + region.size])
+    return digest.hexdigest()

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import iced_x86 as iced
 
 from isaforge.binary.forms import DECODER_OPTIONS, Role, form_of, target_of
+
+_OUTSIDE = -1
+_WIDE_0 = frozenset({iced.Register.YMM0, iced.Register.ZMM0})
+_VECTOR_0 = _WIDE_0 | {iced.Register.XMM0}
+_ENDS = (Role.JUMPS, Role.STOPS, Role.INVALID)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,59 +37,67 @@ class Flow:
         self.steps: dict[int, Step] = {}
         self._successors: dict[int, list[int]] = {}
         self._follow([address])
-        self._add_switch_cases()
+        self._switches = self.where(lambda step: step.role == Role.JUMPS and step.target is None)
+        if self._switches:
+            self._add_switch_cases()
 
-    def after(self, addresses: Iterable[int]) -> set[int]:
-        """The instructions that can run after one of these."""
-        seen: set[int] = set()
-        pending = [each for address in addresses for each in self._successors[address]]
-        while pending:
-            address = pending.pop()
-            if address not in seen and address in self.steps:
-                seen.add(address)
-                pending += self._successors[address]
-        return seen
+    def where(self, wanted: Callable[[Step], object]) -> list[Step]:
+        return [step for _, step in sorted(self.steps.items()) if wanted(step)]
+
+    def after(self, steps: Iterable[Step]) -> set[int]:
+        """The addresses of the instructions that can run after one of these."""
+        following = [each for step in steps for each in self._successors[step.address]]
+        return _closure(following, self._successors)
+
+    def bypass(self, steps: Iterable[Step]) -> list[Step] | None:
+        """What can run instead of any of `steps`, or None if one of them is bound to run."""
+        avoided = {step.address for step in steps}
+        onward = {at: to for at, to in self._successors.items() if at not in avoided}
+        # A conditional jump to another function is reached, but may not be taken.
+        for address in avoided:
+            if self.steps[address].role == Role.BRANCHES:
+                onward[address] = [self.steps[address].instruction.next_ip]
+        around = _closure([self._start], onward)
+        if not around - self.steps.keys():
+            return None
+        leading = _closure(avoided, self._predecessors)
+        return [self.steps[at] for at in sorted(around - leading) if at in self.steps]
+
+    def unknown_instructions(self) -> list[Step]:
+        """Undecodable bytes that are sure to be code, not what follows a call that never returns."""
+        onward = {
+            address: successors
+            for address, successors in self._successors.items()
+            if _OUTSIDE not in successors and not self._may_not_return(self.steps[address])
+        }
+        sure = _closure([self._start], onward)
+        return self.where(lambda step: step.instruction.is_invalid and step.address in sure)
+
+    def passes_wide_vectors(self) -> bool:
+        """Whether it takes or returns a value in YMM0 or ZMM0, as only AVX code could ask it to."""
+        named = [(step, _registers(step.instruction)) for step in self.where(lambda s: s.traits)]
+        first_register = [(step, names) for step, names in named if _VECTOR_0.intersection(names)]
+        if not first_register:
+            return False
+        (first, on_entry), (_, on_return) = first_register[0], first_register[-1]
+        zeroes = first.instruction.op_count == 3 and on_entry[1] == on_entry[2]
+        takes = not zeroes and any(each in _WIDE_0 for each in on_entry[1:])
+        clears = any(step.instruction.mnemonic == iced.Mnemonic.VZEROUPPER for step, _ in named)
+        return takes or (on_return[0] in _WIDE_0 and not clears)
+
+    def _may_not_return(self, step: Step) -> bool:
+        """A call that padding follows, or in a function that may end with a table of cases."""
+        following = step.instruction.next_ip - self._start
+        is_padding = self._code[following : following + 1] in (b"\x00", b"\x66", b"\x90", b"\x0f")
+        return step.role == Role.CALLS and (is_padding or bool(self._switches))
 
     @cached_property
-    def unavoidable(self) -> set[int]:
-        """The instructions that run whichever way the branches go."""
-        path = self._shortest_way_out()
-        place = {address: index for index, address in enumerate(path)}
-        found, seen, furthest = set(), set(), 0
-        for index, address in enumerate(path):
-            if furthest <= index:
-                found.add(address)
-            pending = list(self._successors[address])
-            while pending:  # how far along the path do the detours from here lead?
-                detour = pending.pop()
-                if detour in place:
-                    furthest = max(furthest, place[detour])
-                elif detour not in self.steps:
-                    furthest = len(path)
-                elif detour not in seen:
-                    seen.add(detour)
-                    pending += self._successors[detour]
+    def _predecessors(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for address, successors in self._successors.items():
+            for successor in successors:
+                found.setdefault(successor, []).append(address)
         return found
-
-    def first(self, wanted: Callable[[Step], object]) -> Step | None:
-        return next((self.steps[at] for at in sorted(self.steps) if wanted(self.steps[at])), None)
-
-    def _shortest_way_out(self) -> list[int]:
-        if self._start not in self.steps:
-            return []
-        came_from = {self._start: self._start}
-        queue = [self._start]
-        for last in queue:
-            if any(each not in self.steps for each in self._successors[last]):
-                break
-            for each in self._successors[last]:
-                if each not in came_from:
-                    came_from[each] = last
-                    queue.append(each)
-        path = [last]
-        while path[-1] != self._start:
-            path.append(came_from[path[-1]])
-        return path[::-1]
 
     def _follow(self, pending: list[int]) -> None:
         while pending:
@@ -104,19 +117,29 @@ class Flow:
 
     def _add_switch_cases(self) -> None:
         """A jump through a register may lead to any code that nothing else leads to."""
-        jumps = [s for s in self.steps.values() if s.role == Role.JUMPS and s.target is None]
         cases = []
         address = self._start
-        while jumps and address < self._end:
+        while address < self._end:
             if address not in self.steps:
                 cases.append(address)
                 self._follow([address])
             if self.steps[address].role == Role.INVALID:
                 break
             address = self.steps[address].instruction.next_ip
-        for jump in jumps:
+        for jump in self._switches:
             self._successors[jump.address] = [_OUTSIDE, *cases]
 
 
-_OUTSIDE = -1
-_ENDS = (Role.JUMPS, Role.STOPS, Role.INVALID)
+def _registers(instruction: iced.Instruction) -> list[int]:
+    return [instruction.op_register(index) for index in range(instruction.op_count)]
+
+
+def _closure(starts: Iterable[int], edges: Mapping[int, list[int]]) -> set[int]:
+    seen = set(starts)
+    pending = list(seen)
+    while pending:
+        for each in edges.get(pending.pop(), ()):
+            if each not in seen:
+                seen.add(each)
+                pending.append(each)
+    return seen

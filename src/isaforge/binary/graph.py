@@ -52,9 +52,11 @@ class Graph:
             for low, high in zip(rows[2::_ROW], rows[3::_ROW], strict=True)
         ]
         """For each function, the bits that `forms` defines."""
-        cells, forwards, backwards = backend().link(
+        cells, callees, forwards, backwards = backend().link(
             self.starts, self.ends, rows[4::_ROW], references, image.pointers, _data_bounds(image)
         )
+        self.callee_counts = callees
+        """For each function, how many different nodes it calls, up to 255."""
         self.cells = memoryview(cells).cast("Q")
         self._forwards = [memoryview(table).cast("I") for table in forwards]
         self._backwards = [memoryview(table).cast("I") for table in backwards]
@@ -93,13 +95,21 @@ class Graph:
         """The nodes that refer to `node`."""
         return _neighbours(self._backwards, node, kinds)
 
-    def walk(self, seeds: Iterable[int], kinds: Iterable[Edge], stops: Iterable[int] = ()) -> Reach:
+    def walk(
+        self,
+        seeds: Iterable[int],
+        kinds: Iterable[Edge],
+        stops: Iterable[int] = (),
+        *,
+        backwards: bool = False,
+    ) -> Reach:
         """Follow edges of these kinds from `seeds`, entering but never leaving the `stops`."""
         flags = bytearray(len(self))
         for node in stops:
             flags[node] = True
         mask = sum(1 << kind for kind in kinds)
-        return Reach(backend().walk(*self._forwards, array("I", seeds), mask, flags))
+        edges = self._backwards if backwards else self._forwards
+        return Reach(backend().walk(*edges, array("I", seeds), mask, flags))
 
 
 def _neighbours(tables: Sequence[memoryview], node: int, kinds: Sequence[Edge]) -> list[int]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, repeat
 
@@ -104,11 +105,12 @@ class _Sweeper:
 
 def link(
     starts: Words, ends: Words, counts: Words, references: Words, pointers: Words, variables: Words
-) -> tuple[bytes, tuple[bytes, bytes], tuple[bytes, bytes]]:
+) -> tuple[bytes, bytes, tuple[bytes, bytes], tuple[bytes, bytes]]:
     """Turn references into edges between nodes: the functions, and after them the cells.
 
     A cell is the slot of a pointer, or an address within the sorted bounds of `variables` that
-    something refers to. Returns the cells' addresses, and the edges by source and by target.
+    something refers to. Returns the cells' addresses, how many nodes each function calls, and the
+    edges by source and by target.
     """
     slots, targets = pointers[::2], pointers[1::2]
     referred = {*(each >> KIND_BITS for each in references), *targets}
@@ -138,7 +140,13 @@ def link(
     ]
     nodes = len(starts) + len(cells)
     backwards = ((target, source, kind) for source, target, kind in links)
-    return array("Q", cells).tobytes(), _adjacency(iter(links), nodes), _adjacency(backwards, nodes)
+    callees = Counter(source for source, _, kind in set(links) if kind == Edge.CALL)
+    return (
+        array("Q", cells).tobytes(),
+        bytes(min(callees[each], 255) for each in range(len(starts))),
+        _adjacency(iter(links), nodes),
+        _adjacency(backwards, nodes),
+    )
 
 
 def _adjacency(links: Iterator[tuple[int, int, int]], nodes: int) -> tuple[bytes, bytes]:

@@ -14,13 +14,13 @@ _CHECK_NAME = re.compile(
     r"cpu_?(id|info|feature|flag|support|model|has|cap|indicator|isa|arch|type)"
     r"|(have|has|supports?|check|detect)_?(sse|avx|simd|isa\b)"
     r"|ia32cap|hardwaresupport|supportedtargets|chosentarget|isa_available"
-    r"|processorfeaturepresent|xstatefeatures|^sysctlbyname$|^getauxval$",
+    r"|processorfeaturepresent|xstatefeatures|^sysctlbyname$",
     re.IGNORECASE,
 )
 _REPORTER_SIZE = 400
 _REPORTER_DEPTH = 3
 _RECORD_SIZE = 32
-_FEW_VARIABLES = 8
+_FEW_VARIABLES = 12
 
 
 class Checks:
@@ -46,7 +46,15 @@ class Checks:
     def __bool__(self) -> bool:
         return bool(self.guards)
 
-    def is_check(self, step: Step) -> bool:
+    def governed(self, function: int) -> set[int]:
+        """The addresses of the instructions in a function that can run after it checks the CPU."""
+        if function not in self.guards:
+            return set()
+        flow = self._program.flow(function)
+        checks = flow.where(self._is_check)
+        return flow.after(checks) if checks else set(flow.steps)
+
+    def _is_check(self, step: Step) -> bool:
         if step.traits & ASKS_CPU:
             return True
         node = None if step.target is None else self._graph.node_at(step.target)
@@ -58,11 +66,16 @@ class Checks:
     def _spread(self, probes: set[int], imported: list[int]) -> None:
         users = self._program.users
         reporters = {*probes, *imported}
-        answers = {cell for probe in probes for cell in self._variables_set_by(probe)}
-        for _ in range(_REPORTER_DEPTH + 1):
+        answers = {
+            cell for probe in probes for cell in self._written_by(probe) | self._filled_by(probe)
+        }
+        for depth in range(_REPORTER_DEPTH + 1):
             callers = {user for each in reporters for user in users(each, Edge.CALL, Edge.READ)}
             callers |= {user for each in reporters & probes for user in users(each, Edge.ADDRESS)}
-            answers |= {cell for each in callers for cell in self._variables_set_by(each)}
+            for caller in callers:
+                # One that sets many variables has other business, and most are not about the CPU.
+                for cells in (self._written_by(caller), () if depth else self._filled_by(caller)):
+                    answers.update(cells if len(cells) <= _FEW_VARIABLES else ())
             answers -= self.answers
             self.answers |= answers
             readers = {user for each in answers for user in users(each, Edge.READ, Edge.ADDRESS)}
@@ -75,31 +88,35 @@ class Checks:
         program = self._program
         if self._graph.size(function) > _REPORTER_SIZE or program.features_of(function):
             return False
-        used = map(program.through_stubs, self._graph.targets(function, Edge.CALL, Edge.ADDRESS))
-        return not any(program.features_of(each) for each in used if each not in self.reporters)
+        used = set(
+            map(program.through_stubs, self._graph.targets(function, Edge.CALL, Edge.ADDRESS))
+        )
+        others = [each for each in used - self.reporters if self._graph.is_function(each)]
+        return len(others) <= 1 and not any(map(program.features_of, others))
 
-    def _variables_set_by(self, function: int) -> Iterator[int]:
-        """What it writes, and what it may write or have written by handing out the address."""
+    def _written_by(self, function: int) -> set[int]:
+        return set(self._variables(self._graph.targets(function, Edge.WRITE)))
+
+    def _filled_by(self, function: int) -> set[int]:
+        """The variables that it may fill in through their addresses, with their fields."""
         graph = self._graph
-        written = set(self._variables(graph.targets(function, Edge.WRITE)))
         slots = graph.targets(function, Edge.READ)
         by_slot = [cell for slot in slots for cell in graph.targets(slot, Edge.POINTER)]
-        addressed = {
-            cell
-            for cell in self._variables([*graph.targets(function, Edge.ADDRESS), *by_slot])
-            if not graph.targets(cell, Edge.POINTER)
-        }
-        asks = self._program.traits[function] & ASKS_CPU
-        if asks or len(addressed) <= _FEW_VARIABLES:
-            for cell in addressed:
-                address = graph.address(cell)
-                record = graph.cells_between(address, address + _RECORD_SIZE)
-                yield from (each for each in record if not graph.sources(each, Edge.WRITE))
-                yield cell
-        yield from written
+        found = set()
+        for cell in self._variables([*graph.targets(function, Edge.ADDRESS), *by_slot]):
+            if not graph.targets(cell, Edge.POINTER):
+                fields = graph.cells_between(
+                    graph.address(cell), graph.address(cell) + _RECORD_SIZE
+                )
+                found |= {cell, *(each for each in fields if not graph.sources(each, Edge.WRITE))}
+        return found
 
     def _variables(self, nodes: Iterable[int]) -> Iterator[int]:
         graph, spans = self._graph, self._program.image.variables
         for node in nodes:
-            if not graph.is_function(node) and any(graph.address(node) in span for span in spans):
+            address = graph.address(node)
+            if (
+                any(address in span for span in spans)
+                and address not in self._program.image.imports
+            ):
                 yield node

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property, reduce
 from itertools import compress
 from operator import or_
 
-from isaforge.binary.flow import Flow
-from isaforge.binary.forms import ANY_FEATURE, UNDECODED, UNLISTED, Edge, bits_of, features_in
+from isaforge.binary.flow import Flow, Step
+from isaforge.binary.forms import (
+    ANY_FEATURE,
+    BIT,
+    LEGACY_SSE,
+    Role,
+    UNDECODED,
+    UNLISTED,
+    Edge,
+    bits_of,
+    features_in,
+)
 from isaforge.binary.graph import Graph
 from isaforge.binary.image import Image
 
@@ -18,6 +30,8 @@ USES = (*CALLS, Edge.ADDRESS, Edge.READ, Edge.NEXT)
 """The edges by which code may come to run: also a taken address, or a table that holds one."""
 
 _STUB_SIZE = 16
+_JUMP_THROUGH_SLOT = re.compile(rb"(\xf3\x0f\x1e\xfa)?[\xf2\x48]?\xff\x25")
+_TRANSFERS = (Role.CALLS, Role.JUMPS, Role.BRANCHES)
 
 
 class Program:
@@ -32,8 +46,14 @@ class Program:
 
     @cached_property
     def features(self) -> frozenset[str]:
-        traits = reduce(or_, {self.traits[each] for each in self.featured}, 0)
+        traits = reduce(or_, set(map(self.traits.__getitem__, self.featured)), 0)
         return features_in(traits & self._feature_bits)
+
+    @cached_property
+    def legacy_functions(self) -> int:
+        """How many functions were surely compiled for CPUs without AVX."""
+        bits = LEGACY_SSE | BIT["avx"]
+        return sum(n for traits, n in Counter(self.traits).items() if traits & bits == LEGACY_SSE)
 
     def features_of(self, node: int) -> frozenset[str]:
         traits = self.traits[node] if self.graph.is_function(node) else 0
@@ -60,9 +80,10 @@ class Program:
         graph = self.graph
         if not graph.is_function(node):
             return True
-        return graph.size(node) <= _STUB_SIZE and any(
-            not graph.is_function(each) for each in graph.targets(node, Edge.CALL)
-        )
+        if graph.size(node) > _STUB_SIZE or self.features_of(node):
+            return False
+        code = self.image.code_at(graph.starts[node], _STUB_SIZE)
+        return _JUMP_THROUGH_SLOT.match(code) is not None
 
     def users(self, node: int, *kinds: Edge) -> set[int]:
         """The functions that refer to `node` in these ways, directly or through stubs."""
@@ -87,6 +108,19 @@ class Program:
             node = onward[0]
         return node
 
+    def calls_in(self, function: int) -> dict[int, list[Step]]:
+        """By callee, the instructions with which a function calls or jumps to others."""
+        calls: dict[int, list[Step]] = {}
+        for step in self.flow(function).steps.values():
+            if step.role in _TRANSFERS and step.target is not None:
+                node = self.graph.node_at(step.target)
+                if node is not None and node != function:
+                    calls.setdefault(self.through_stubs(node), []).append(step)
+        return calls
+
+    def steps_using(self, function: int, feature: str) -> list[Step]:
+        return self.flow(function).where(lambda step: step.traits & BIT[feature])
+
     def names(self, functions: Collection[int]) -> dict[int, str]:
         """The symbols of those functions that have one."""
         starts, exports = self.graph.starts, self.image.exports
@@ -94,6 +128,11 @@ class Program:
         local = self.image.name_functions(unexported) if unexported else {}
         named = ((each, exports.get(starts[each]) or local.get(starts[each])) for each in functions)
         return {function: name for function, name in named if name}
+
+    @cached_property
+    def exported(self) -> list[int]:
+        starts = self.graph.starts
+        return list(compress(range(len(starts)), map(set(self.image.exports).__contains__, starts)))
 
     def entries(self, *kinds: str) -> list[int]:
         return self.functions_at(each.address for each in self.image.entries if each.kind in kinds)
@@ -120,7 +159,7 @@ class Program:
     def _returns(self, function: int) -> bool:
         end = self.graph.ends[function]
         return not any(
-            step.instruction.next_ip == end and step.role.name not in ("STOPS", "JUMPS", "CALLS")
+            step.instruction.next_ip == end and step.role not in (Role.STOPS, *_TRANSFERS)
             for step in self.flow(function).steps.values()
         )
 

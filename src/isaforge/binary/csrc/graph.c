@@ -139,6 +139,27 @@ static PyObject *adjacency(const Graph *self, bool backwards)
     return Py_BuildValue("NN", first_bytes, edge_bytes);
 }
 
+/* A function's links are adjacent, so marking each node with its last caller tells repeats. */
+static PyObject *count_callees(const Graph *self)
+{
+    uint32_t *last_caller = calloc(self->functions + self->cells.count + 1, sizeof *last_caller);
+    PyObject *result =
+        last_caller ? PyBytes_FromStringAndSize(NULL, self->functions) : PyErr_NoMemory();
+    if (result) {
+        uint8_t *counts = memset(PyBytes_AsString(result), 0, self->functions);
+        for (size_t i = 0; i < self->links.count; i++) {
+            uint64_t link = self->links.items[i], source = link >> 32;
+            uint32_t *last = &last_caller[(uint32_t)link >> KIND_BITS];
+            if ((link & KIND_MASK) == CALL && source < self->functions && *last != source + 1) {
+                *last = source + 1;
+                counts[source] += counts[source] < 255;
+            }
+        }
+    }
+    free(last_caller);
+    return result;
+}
+
 static PyObject *link_graph(Graph *self)
 {
     bool fits;
@@ -152,7 +173,8 @@ static PyObject *link_graph(Graph *self)
         return PyErr_NoMemory();
     PyObject *cells = PyBytes_FromStringAndSize((const char *)self->cells.items,
                                                 self->cells.count * sizeof(uint64_t));
-    return Py_BuildValue("NNN", cells, adjacency(self, false), adjacency(self, true));
+    return Py_BuildValue("NNNN", cells, count_callees(self), adjacency(self, false),
+                         adjacency(self, true));
 }
 
 PyObject *link_nodes(PyObject *module, PyObject *arguments)

@@ -1,0 +1,110 @@
+"""How far a feature has spread into a binary's ordinary code.
+
+What a compiler was told to assume turns up everywhere, in functions that mostly call others.
+Dispatched kernels are mostly leaves, and lie together.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import compress
+
+from isaforge.audit.verdict.exposure import Exposure
+from isaforge.binary.forms import BIT, LEGACY_SSE, bits_of
+from isaforge.isa.features import FEATURES, level_of, prerequisites
+
+RUNS = 64
+"""The ordinary functions are cut into this many equal runs, in order of address."""
+
+_ORDINARY_CALLEES = 3
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The ordinary functions that use a feature, among some that use any vector instruction."""
+
+    functions: list[int]
+    share: float
+    runs: int
+
+
+class Census:
+    def __init__(self, exposure: Exposure) -> None:
+        self._exposure, self._program = exposure, exposure.program
+        self._by_traits: dict[int, list[int]] = {}
+        for function in self._program.featured:
+            if function not in exposure.accepted:
+                self._by_traits.setdefault(self._program.traits[function], []).append(function)
+
+    def users(self, feature: str) -> list[int]:
+        return self._select(BIT[feature], 0)
+
+    def witnesses(self, feature: str) -> list[int]:
+        """Its users, but for those that a newer feature marks as meant for a newer CPU."""
+        return self._select(BIT[feature], _newer_than(feature))
+
+    def exposed(self, feature: str) -> Tally:
+        """Among the functions that can be reached with no check."""
+        functions = self._exposure.in_use.among(self._ordinary_witnesses(feature))
+        return self._tally(functions, self._exposed_vector_functions)
+
+    def anywhere(self, feature: str) -> Tally:
+        return self._tally(self._ordinary_witnesses(feature), len(self._vector_functions))
+
+    def _select(self, wanted: int, unwanted: int) -> list[int]:
+        groups = self._by_traits.items()
+        return sorted(
+            each
+            for bits, group in groups
+            if bits & wanted and not bits & unwanted
+            for each in group
+        )
+
+    def _ordinary_witnesses(self, feature: str) -> list[int]:
+        guards, ordinary = self._exposure.checks.guards, self._is_ordinary
+        return [each for each in self.witnesses(feature) if ordinary[each] and each not in guards]
+
+    def _tally(self, functions: list[int], among: int) -> Tally:
+        ordinary = self._ordinary
+        runs = {bisect_left(ordinary, each) * RUNS // len(ordinary) for each in functions}
+        return Tally(functions, len(functions) / max(among, 1), len(runs))
+
+    @cached_property
+    def _is_ordinary(self) -> bytes:
+        counts: bytes = self._program.graph.callee_counts
+        return counts.translate(bytes(count >= _ORDINARY_CALLEES for count in range(256)))
+
+    @cached_property
+    def _ordinary(self) -> list[int]:
+        return list(compress(range(len(self._is_ordinary)), self._is_ordinary))
+
+    @cached_property
+    def _vector_functions(self) -> list[int]:
+        traits, bits = self._program.traits, LEGACY_SSE | bits_of(FEATURES)
+        return [each for each in self._ordinary if traits[each] & bits]
+
+    @cached_property
+    def _exposed_vector_functions(self) -> int:
+        return len(self._exposure.in_use.among(self._vector_functions))
+
+
+@cache
+def _newer_than(feature: str) -> int:
+    level = level_of(feature)
+
+    def is_newer(other: str) -> bool:
+        if other.startswith("avx512") and feature.startswith("avx512"):
+            return level is not None and level_of(other) is None
+        other_level = level_of(other)
+        if other_level is None:
+            return level is not None or feature in prerequisites(other)
+        return feature in prerequisites(other) or other_level > (level or 3)
+
+    return bits_of(filter(is_newer, _others(feature)))
+
+
+def _others(feature: str) -> Iterable[str]:
+    return (other for other in FEATURES if other != feature)

@@ -1,0 +1,173 @@
+"""Which code can run with no CPU check before it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+
+from iced_x86 import Mnemonic, OpKind
+
+from isaforge.audit.verdict.checks import Checks
+from isaforge.audit.verdict.names import stem_before_cpu, without_lengths
+from isaforge.audit.verdict.program import CALLS, USES, Program
+from isaforge.binary.forms import Edge
+from isaforge.binary.graph import Reach
+
+# Looking inside a guard is slow, so it is done for those nearest to the entries.
+_ROUNDS = 4
+_BYTES_A_ROUND = 100_000
+_MAIN_WRAPPER_SIZE = 100
+_MODULE_NAME_OFFSET = 40
+
+
+class Region:
+    """The nodes reached from some roots without passing a check, and the way to each."""
+
+    def __init__(self, reach: Reach, approaches: dict[int, list[int]]) -> None:
+        self._reach, self._approaches = reach, approaches
+        self.among = reach.among
+
+    def __contains__(self, node: int) -> bool:
+        return node in self._reach
+
+    def path_to(self, node: int) -> list[int]:
+        path = self._reach.path_to(node)
+        return self._approaches.get(path[0], []) + path
+
+
+class Exposure:
+    """The `accepted` functions are treated as guards that cover all that they do."""
+
+    def __init__(self, program: Program, checks: Checks, accepted: Collection[int] = ()) -> None:
+        self.program, self.checks, self.accepted = program, checks, frozenset(accepted)
+        self._graph = program.graph
+
+    @cached_property
+    def on_loading(self) -> Region:
+        """What the constructors and a Python module's entry call before any check."""
+        return self._explore(self.loaders, CALLS, self._called_before_check)
+
+    @cached_property
+    def on_starting(self) -> Region:
+        """What a program calls before any check."""
+        return self._explore(self.starts, CALLS, self._called_before_check)
+
+    @cached_property
+    def in_use(self) -> Region:
+        """What any use of the binary can come to, by calls, addresses and tables."""
+        return self._explore([*self.loaders, *self.starts, *self.interface], USES, self._unchosen)
+
+    @cached_property
+    def loaders(self) -> list[int]:
+        return self.program.entries("constructor", "module")
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The entry point, and `main`, which start-up code hands on by its address."""
+        found = self.program.entries("start")
+        for function in found:  # grows as it goes: Rust's `main` hands on the program's own
+            if self._graph.size(function) <= _MAIN_WRAPPER_SIZE and len(found) < 8:
+                found += [each for each in self._addresses_in(function) if each not in found]
+        return found
+
+    @cached_property
+    def interface(self) -> list[int]:
+        """The exported functions, but for the kernels that are there to be chosen."""
+        program, graph = self.program, self._graph
+        if self.checks:
+            # Only these could matter, among what may be half a million exports.
+            suspects = graph.walk(program.featured, USES, self.checks.guards, backwards=True)
+            chosen = graph.walk(self.checks.guards, USES)
+            suspected = set(suspects.among(program.exported)) - self.checks.guards
+            kernels = set(chosen.among(suspected))
+            named = program.names(suspected - kernels)
+            kernels.update(each for each, name in named.items() if stem_before_cpu(name) is not None)
+        else:
+            kernels = self._variants()
+        return [each for each in program.exported if each not in kernels and not self._serves_avx(each)]
+
+    def _variants(self) -> set[int]:
+        """Exports like `sum_avx2` beside a plainer `sum`, between which the caller chooses."""
+        program = self.program
+        named = program.names(set(program.exported).intersection(program.featured))
+        stems = {each: stem for each, name in named.items() if (stem := stem_before_cpu(name))}
+        if not stems or len(stems) * len(program.exported) > 1_000_000:
+            return set(stems)
+        others = {each: without_lengths(name) for each, name in program.names(program.exported).items()}
+        return {
+            function
+            for function, stem in stems.items()
+            if program.legacy_functions > len(program.featured) or any(
+                name.startswith(without_lengths(stem)) and program.features_of(each) < program.features_of(function)
+                for each, name in others.items()
+            )
+        }
+
+    def _serves_avx(self, function: int) -> bool:
+        """Whether only a caller that has AVX itself could use this export of a baseline library."""
+        program = self.program
+        return program.legacy_functions > len(program.featured) and bool(program.features_of(function)) and self._graph.size(function) < 4096 and program.flow(function).passes_wide_vectors()
+
+    def _explore(
+        self, roots: list[int], kinds: Iterable[Edge], passes: Callable[[int], Iterable[int]]
+    ) -> Region:
+        """Walk up to the guards, then on from whatever each of them `passes` to regardless."""
+        stops = self.checks.guards | self.accepted
+        approaches: dict[int, list[int]] = {}
+        unopened = self.checks.guards - self.accepted
+        region = Region(self._graph.walk(roots, kinds, stops), approaches)
+        for _ in range(_ROUNDS):
+            onward = {}
+            for guard in self._nearest(region, unopened):
+                unopened.remove(guard)
+                onward |= {n: region.path_to(guard) for n in passes(guard) if n not in region}
+            if not onward:
+                break
+            approaches |= onward
+            region = Region(self._graph.walk([*roots, *approaches], kinds, stops), approaches)
+        return region
+
+    def _nearest(self, region: Region, guards: set[int]) -> Iterator[int]:
+        budget = _BYTES_A_ROUND
+        for guard in sorted(region.among(guards), key=lambda g: (len(region.path_to(g)), g)):
+            if budget > 0 and self._graph.size(guard) <= 10 * _BYTES_A_ROUND:
+                budget -= self._graph.size(guard)
+                yield guard
+
+    def _called_before_check(self, guard: int) -> Iterator[int]:
+        governed = self.checks.governed(guard)
+        for callee, steps in self.program.calls_in(guard).items():
+            if any(step.address not in governed for step in steps):
+                yield callee
+
+    def _unchosen(self, guard: int) -> Iterator[int]:
+        """What a guard uses whatever the CPU is: what comes first, and what it is bound to call."""
+        yield from self._called_before_check(guard)
+        flow, calls = self.program.flow(guard), self.program.calls_in(guard)
+        if len(calls) * len(flow.steps) <= _BYTES_A_ROUND:
+            yield from (callee for callee, steps in calls.items() if flow.bypass(steps) is None)
+        if guard in self.loaders:
+            yield from filter(self._defines_module, self._graph.targets(guard, Edge.ADDRESS))
+
+    def _defines_module(self, node: int) -> bool:
+        """Whether a cell has the shape of a PyModuleDef: no pointer until the module's name."""
+        start = self._graph.address(node)
+        cells = self._graph.cells_between(start, start + _MODULE_NAME_OFFSET + 1)
+        return [self._graph.address(cell) - start for cell in cells] == [0, _MODULE_NAME_OFFSET]
+
+    def _addresses_in(self, function: int) -> list[int]:
+        if function in self.checks.guards:
+            return []
+        graph, program = self._graph, self.program
+        nodes = map(program.through_stubs, graph.targets(function, Edge.ADDRESS, Edge.READ))
+        # Code at a fixed address takes an address as a constant.
+        constants = [
+            step.instruction.immediate(1)
+            for step in program.flow(function).steps.values()
+            if step.instruction.mnemonic == Mnemonic.MOV
+            and step.instruction.op1_kind in (OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64)
+        ]
+        exact = [
+            each for each in program.functions_at(constants) if graph.starts[each] in constants
+        ]
+        return [*filter(graph.is_function, nodes), *exact]
