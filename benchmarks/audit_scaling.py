@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -46,7 +47,9 @@ def main():
             contenders = {}
             for count in (FEW, 10 * FEW):
                 name = f"{make.__name__.replace('_', ' ')}, {10 * count:,} files"
-                path = make(Path(scratch, name), binary, count)
+                # A command's peak memory starts from that of the process that runs it.
+                with ProcessPoolExecutor(1) as elsewhere:
+                    path = elsewhere.submit(make, Path(scratch, name), binary, count).result()
                 audit = [sys.executable, "-m", "isaforge", "audit", "--no-cache", path]
                 contenders[name] = partial(measure, audit, statuses=[1])
             costs = side_by_side(contenders, rounds=3)

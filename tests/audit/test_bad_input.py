@@ -1,7 +1,6 @@
 import bz2
 import contextlib
 import functools
-import io
 import os
 import random
 import resource
@@ -208,10 +207,12 @@ def test_loops_of_symbolic_links_end(tmp_path):
 
 
 def test_code_that_is_not_analysed_is_reported(tmp_path):
-    jar = io.BytesIO()
-    with zipfile.ZipFile(jar, "w") as inner:
-        inner.write(library(tmp_path, 3), "native/libjni.so")
-    files = {"app.jar": jar.getvalue(), "libfast.so.xz": b"\xfd7zXZ", "libm.a": b"!<arch>\n"}
+    files = {
+        "app.jar": pack_wheel(tmp_path, {"libjni": library(tmp_path, 3)}, name="app"),
+        "harmless.whl": pack_wheel(tmp_path, {"core.so": library(tmp_path, 1)}, name="harmless"),
+        "libfast.so.xz": b"\xfd7zXZ",
+        "libm.a": b"!<arch>\n",
+    }
 
     audit = audit_artifact(pack_wheel(tmp_path, files))
 

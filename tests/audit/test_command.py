@@ -6,6 +6,7 @@ import pytest
 from isaforge.isa.names import GENERATIONS
 from support.packages import compiled, library, pack_conda, pack_wheel
 from support.programs import DATA, TRUE_V1, emulated, isaforge, isaforge_json, validated
+from support.server import serving
 
 AVX_ALONE = '__attribute__((constructor)) void start(void) { __asm__("vzeroupper"); }'
 NO_LEVEL = AVX_ALONE.replace("vzeroupper", "pclmulqdq $0, %xmm1, %xmm0")
@@ -134,3 +135,17 @@ def test_audit_runs_on_a_true_v1_cpu_and_says_what_that_cpu_lacks(tmp_path):
     assert [each["binaries"] for each in document["artifacts"]] == [
         each["binaries"] for each in native["artifacts"]
     ]
+
+
+def test_a_lock_file_stands_for_its_packages_and_a_bad_one_stops_no_other(tmp_path):
+    gate = ["_isaforge-x86-64-level >=3"]
+    package = pack_conda(tmp_path / "site", {"core.so": library(tmp_path, 3)}, depends=gate)
+    with serving(tmp_path / "site") as server:
+        (tmp_path / "good.txt").write_text(f"@EXPLICIT\n{server.url}/{package.name}\n")
+        (tmp_path / "bad.txt").write_text(f"@EXPLICIT\n{server.url}/gone-1-0.conda\n")
+        arguments = ["audit", "bad.txt", "good.txt", "--cpu", "nehalem"]
+        document = isaforge_json("audit", *arguments, cwd=tmp_path, status=2)
+
+    assert [(each["name"], each["runs"]) for each in document["artifacts"]] == [("demo", "no")]
+    assert "CONDA_OVERRIDE_ARCHSPEC=nehalem" in document["findings"][0]["remedy"]
+    assert [each["path"] for each in document["unreadable"]] == ["bad.txt"]

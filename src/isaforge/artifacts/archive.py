@@ -29,7 +29,7 @@ _DOWNLOAD_AGAIN = "download it again"
 _ONLY_IF_TRUSTED = "if you trust it, unpack it yourself and audit the folder"
 _ZIP64_END = struct.Struct("<32xQ")
 # zipfile raises the built-in ones for headers that it cannot make sense of.
-_FAULTS: tuple[Any, ...] = (
+ARCHIVE_FAULTS: tuple[Any, ...] = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
@@ -78,7 +78,7 @@ def reading(path: Path) -> Iterator[None]:
     """Turn the faults of the archive at `path` into an error that names it."""
     try:
         yield
-    except _FAULTS as error:
+    except ARCHIVE_FAULTS as error:
         raise _unreadable(path, error) from error
     except OSError as error:
         # bz2 reports bad data, and a file a seek before its start, as errors of the system.
@@ -123,7 +123,8 @@ def tar_members(stream: IO[bytes], path: Path) -> Iterator[tuple[tarfile.TarInfo
     """The regular files of a tar, each of which must be read before the next is asked for."""
     allowance = Allowance(path)
     with tarfile.open(fileobj=stream, mode="r:", tarinfo=_BoundedHeader, encoding="utf-8") as tar:
-        for info in tar:
+        while info := tar.next():
+            tar.members.clear()  # type: ignore[attr-defined]  # it would keep every header
             allowance.admit(info.name, info.size)
             if info.isfile() and (content := tar.extractfile(info)):
                 yield info, content

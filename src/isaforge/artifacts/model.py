@@ -34,7 +34,8 @@ class Artifact:
     @property
     def title(self) -> str:
         if self.name:
-            return " ".join(filter(None, [self.name, self.version]))
+            label = f"[{self.build}]" if self.build and self.kind == "wheel" else None
+            return " ".join(filter(None, [self.name, self.version, label]))
         return "files that no package owns" if self.environment else self.path
 
 

@@ -51,8 +51,8 @@ class DistInfo:
 
 def dist_info_of(archive: zipfile.ZipFile, path: Path) -> DistInfo:
     """A wheel's own `.dist-info`, which is empty and nameless where it has none."""
-    names = set(archive.namelist())
-    folders = {name.partition("/")[0] for name in names if ".dist-info/" in name}
+    names = {name for name in archive.namelist() if ".dist-info/" in name}
+    folders = {name.partition("/")[0] for name in names}
     folder = min((each for each in folders if each.endswith(".dist-info")), default="")
 
     def read(name: str) -> bytes | None:

@@ -46,14 +46,16 @@ def audit_paths(
 ) -> Iterator[ArtifactAudit | Unreadable]:
     """Audit every artifact at `paths`, in order: an environment gives one for each package."""
     _warn_if_slow(progress)
-    found = [(path, source) for path in map(Path, paths) for source in find_sources(path)]
+    given = [Path(path) for path in paths]
+    found = [(path, source) for path in given for source in find_sources(path)]
+    description = f"Auditing {given[0]}" if len(given) == 1 else f"Auditing {len(given)} paths"
     jobs = jobs or core_count()
     # One artifact shows its progress in bytes, and many by their count.
     each_one, overall = (progress, SILENT) if len(found) == 1 else (SILENT, progress)
     with (
         ThreadPoolExecutor(jobs, "isaforge-read") as readers,
         Scanner(jobs, (), cache=cache) as scanner,
-        overall.task(f"Auditing {len(found)} artifacts", len(found)) as advance,
+        overall.task(description, len(found)) as advance,
     ):
         reader = _Reader(scanner, (), cache, each_one)
         sources = (source for _, source in found)

@@ -7,11 +7,9 @@ pool inflates those, which releases the GIL, and has them analysed.
 from __future__ import annotations
 
 import hashlib
-import io
-import re
 import threading
-import zipfile
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import partial
 from types import TracebackType
@@ -21,6 +19,7 @@ from isaforge.artifacts.model import Contents
 from isaforge.audit import cache
 from isaforge.audit.accepted import Accepted, symbols_accepted_in
 from isaforge.audit.artifact import Gap, Scan
+from isaforge.audit.nested import gap_in, gap_in_zip, is_nested_zip
 from isaforge.audit.processes import Analysts
 from isaforge.audit.record import binary_from, binary_record
 from isaforge.audit.results import BinaryAudit
@@ -29,12 +28,8 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.binary.formats import is_binary
 
 _MEMORY_BUDGET = 1 << 30
-_LEAST_CHARGE = 4 << 20
+_LEAST_CHARGE = 16 << 20
 """What a member counts for however small it is, which bounds the number that wait in line."""
-
-_NATIVE_NAME = r"\.(so(\.\d+)*|pyd|dll|dylib|jnilib|exe|node)"
-_COMPRESSED_BINARY = re.compile(_NATIVE_NAME + r"\.(gz|bz2|xz|zst|lz4|lzma|br)$")
-_NESTED_ZIPS = (".whl", ".egg", ".jar", ".zip")
 
 Outcome = BinaryAudit | Gap | None
 
@@ -60,28 +55,39 @@ class Scanner:
 
     def scan(self, contents: Contents, advance: Callable[[int], None]) -> Scan:
         """`advance` hears the size of each member that is done."""
-        started: list[tuple[str, Future[Outcome]]] = []
+        binaries: dict[str, BinaryAudit] = {}
         gaps, files = [], 0
+        for name, outcome in self._outcomes(contents, advance):
+            files += 1
+            if isinstance(outcome, BinaryAudit):
+                binaries[name] = outcome
+            elif outcome:
+                gaps.append(outcome)
+        return Scan(binaries, gaps, files)
+
+    def _outcomes(
+        self, contents: Contents, advance: Callable[[int], None]
+    ) -> Iterator[tuple[str, Outcome]]:
+        started: deque[tuple[str, Future[Outcome]]] = deque()
         try:
             for member in contents.members:
                 if self._closed.is_set():
                     raise CancelledError
-                files += 1
                 outcome = self._triage(member, sequential=contents.sequential)
                 if isinstance(outcome, Future):
                     outcome.add_done_callback(partial(_report, advance, member.size))
                     started.append((member.name, outcome))
                 else:
                     advance(member.size)
-                    gaps += [outcome] if outcome else []
-            outcomes = [(name, future.result()) for name, future in started]
+                    yield member.name, outcome
+                while started and started[0][1].done():
+                    name, future = started.popleft()
+                    yield name, future.result()
+            yield from ((name, future.result()) for name, future in started)
         except Exception:
             # The archive is about to be closed, and must not be closed under a reader.
             wait([future for _, future in started if not future.cancel()])
             raise
-        binaries = {name: each for name, each in outcomes if isinstance(each, BinaryAudit)}
-        gaps += [each for _, each in outcomes if isinstance(each, Gap)]
-        return Scan(binaries, gaps, files)
 
     def _triage(self, member: Member, *, sequential: bool) -> Future[Outcome] | Gap | None:
         try:
@@ -92,14 +98,10 @@ class Scanner:
             return Gap(member.name, "damaged", error.strerror or str(error))
         if is_binary(head):
             return self._start(self._audit, member, sequential)
-        if head.startswith(b"PK\3\4") and member.name.endswith(_NESTED_ZIPS):
-            return self._start(_look_into_zip, member, sequential)
+        if is_nested_zip(member.name, head):
+            return self._start(self._look_into, member, sequential)
         member.skip()
-        if head.startswith(b"!<arch>\n"):
-            return Gap(member.name, "static", "a static library, which is not analysed")
-        if _COMPRESSED_BINARY.search(member.name):
-            return Gap(member.name, "packed", "a compressed binary, which is not unpacked")
-        return None
+        return gap_in(member.name, head)
 
     def _start(
         self, work: Callable[[Member, memoryview], Outcome], member: Member, sequential: bool
@@ -116,6 +118,9 @@ class Scanner:
             raise
         future.add_done_callback(partial(_report, self._budget.give_back, charge))
         return future
+
+    def _look_into(self, member: Member, data: memoryview) -> Outcome:
+        return gap_in_zip(member.name, data, partial(self._analysts.audit, accept=()))
 
     def _audit(self, member: Member, data: memoryview) -> Outcome:
         symbols = symbols_accepted_in(member.name, self._accepted)
@@ -138,13 +143,3 @@ class Scanner:
 
 def _report(listener: Callable[[int], None], amount: int, _: Future[Outcome]) -> None:
     listener(amount)
-
-
-def _look_into_zip(member: Member, data: memoryview) -> Outcome:
-    try:
-        names = zipfile.ZipFile(io.BytesIO(data)).namelist()
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        return None  # test data, as a rule: nothing can load code from it either
-    if any(re.search(_NATIVE_NAME + "$", name) for name in names):
-        return Gap(member.name, "packed", "an archive that holds native code, which is not opened")
-    return None

@@ -55,10 +55,9 @@ def check_tags(audit: ArtifactAudit, target: TagTarget) -> Iterator[Finding]:
         (_platform_misfit(name, target.glibc), target.glibc),
     ]:
         if misfit:
+            message = f"{audit.title} cannot be installed {'there' if named else 'here'}: {misfit}."
             remedy = "get the wheel that was built for the target" if named else None
-            yield Finding(
-                audit.path, "tags", f"{audit.title}: {misfit}.", remedy, warning=not named
-            )
+            yield Finding(audit.path, "tags", message, remedy, warning=not named)
 
 
 def _python_misfit(name: WheelName, python: str | None) -> str | None:

@@ -30,6 +30,10 @@ class _Wheel:
     metadata: dict[str, list[str]]
 
     @property
+    def release(self) -> str:
+        return f"{self.name.name} {self.name.version}"
+
+    @property
     def folder(self) -> Path:
         return Path(self.audit.path).parent
 
@@ -144,7 +148,7 @@ def _fallback(
     yield Finding(
         first.audit.path,
         "fallback",
-        f"{first.audit.title} has no v1 fallback for {first.name.python}: pip, and every CPU below"
+        f"{first.release} has no v1 fallback for {first.name.python}: pip, and every CPU below"
         f" v{min(wheel.audit.claim.level for wheel in wheels)}, will find no wheel.",
         "build it with -march=x86-64 too, and publish that wheel without a label",
     )
@@ -159,7 +163,7 @@ def _identical_code(wheels: Sequence[_Wheel]) -> Iterator[Finding]:
             yield Finding(
                 wheel.audit.path,
                 "identical-code",
-                f"The v{level} build of {wheel.audit.title} has code identical to the"
+                f"The v{level} build of {wheel.release} has code identical to the"
                 f" v{lower.audit.claim.level} build's: the flag never reached the compiler, or"
                 " changed nothing.",
                 "build each level in a fresh folder with `isaforge build`, or drop this level",

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from isaforge.base.errors import IsaforgeError
 from isaforge.cli.shared import CPU, Exit, example, html_option, json_option
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from isaforge.artifacts.model import Unreadable
+    from isaforge.base.progress import Progress
     from isaforge.isa.cpu import Cpu
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -73,14 +79,16 @@ def command(
     capability = None if gpu is None else parse_capability(gpu)
     target = Target(cpu=cpu, gpu=capability, python=python, glibc=glibc)
     progress = TerminalProgress()
+    unfetched: list[Unreadable] = []
     result = review(
-        paths or [active_environment()],
+        _unlocked(paths, progress, unfetched) if paths else [active_environment()],
         target,
-        against=against,
+        against=_unlocked(against, progress, unfetched),
         cache=not no_cache,
         jobs=jobs,
         progress=progress,
     )
+    result = replace(result, unreadable=(*unfetched, *result.unreadable))
 
     if as_json:
         print_json(audit_document(result))
@@ -94,3 +102,41 @@ def command(
         terminal.error(unreadable.as_error())
     if not result.ok:
         raise click.exceptions.Exit(Exit.INCOMPLETE if result.unreadable else Exit.FINDING)
+
+
+def _unlocked(
+    paths: Iterable[Path], progress: Progress, failures: list[Unreadable]
+) -> Iterator[Path]:
+    """`paths`, with each lock file's packages in its place. Adds to `failures`."""
+    from isaforge.artifacts.model import Unreadable
+
+    for path in paths:
+        try:
+            yield from _locked_packages(path, progress) if _may_be_a_lock(path) else [path]
+        except (IsaforgeError, OSError) as error:
+            failures.append(Unreadable.because(path, error))
+
+
+def _may_be_a_lock(path: Path) -> bool:
+    """Asked first, because the reader of locks takes longer to import than a small audit takes."""
+    from isaforge.artifacts.sources import PACKAGE_SUFFIXES
+    from isaforge.binary.formats import HEAD_SIZE, is_binary
+
+    if path.name.endswith(PACKAGE_SUFFIXES) or not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return not is_binary(stream.read(HEAD_SIZE))
+
+
+def _locked_packages(path: Path, progress: Progress) -> list[Path]:
+    from isaforge.conda.locks import is_lock_file, read_lock
+
+    if not is_lock_file(path):
+        return [path]
+
+    from isaforge.conda.downloads import fetch_files
+
+    lock = read_lock(path)
+    for sentence in lock.skipped:
+        progress.warn(f"{path}: not audited: {sentence}")
+    return fetch_files(lock.packages, progress)

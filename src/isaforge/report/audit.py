@@ -20,7 +20,7 @@ from isaforge.base.text import counted
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, ordered
 from isaforge.report import terminal
-from isaforge.report.audit_table import STYLES, runs_everywhere, show_generations
+from isaforge.report.audit_table import STYLES, show_generations
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
 
 _FEW = 4
@@ -53,9 +53,7 @@ def show_review(review: Review, *, verbose: bool = False) -> None:
             view.show(audit, name, own, said)
             say()
 
-    rows = zip(names, review.artifacts, strict=True)
-    listed = [(name, audit) for name, audit in rows if in_full or not runs_everywhere(audit)]
-    show_generations(listed, len(review.artifacts) - len(listed))
+    show_generations(list(zip(names, review.artifacts, strict=True)), in_full=in_full)
     if len(review.artifacts) > 1 or review.unreadable:
         say()
         _show_summary(review)
@@ -245,7 +243,7 @@ def _distinct_names(audits: Sequence[ArtifactAudit]) -> list[str]:
     """For each, the shortest of its title, that with its build, and its path that is its alone."""
     names = [audit.title for audit in audits]
     for longer in (
-        lambda audit: f"{audit.title} {audit.build or ''}".strip(),
+        lambda audit: f"{audit.title} {audit.build}" if audit.kind == "conda" else audit.title,
         lambda audit: Path(audit.path).name,
         lambda audit: audit.path,
     ):

@@ -14,21 +14,23 @@ from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
 
 STYLES = {"yes": GOOD, "no": BAD, "unsure": UNSURE}
 
-
-def generations() -> list[Cpu]:
-    return [named_cpu(name) for name in GENERATIONS]
+_SCREENFUL = 20
 
 
-def runs_everywhere(audit: ArtifactAudit) -> bool:
-    return all(runs_on(audit, cpu) == "yes" for cpu in generations())
-
-
-def show_generations(rows: Sequence[tuple[str, ArtifactAudit]], others: int) -> None:
-    """One row for each named artifact, and one for the `others`, which run on every generation.
+def show_generations(named: Sequence[tuple[str, ArtifactAudit]], *, in_full: bool) -> None:
+    """Unless `in_full`, one row stands for all that run on every generation.
 
     The names come last, where a long one squeezes no column.
     """
-    cpus = generations()
+    cpus = [named_cpu(name) for name in GENERATIONS]
+    few_have_code = sum(bool(audit.binaries) for _, audit in named) <= _SCREENFUL
+    rows = [
+        (name, audit)
+        for name, audit in named
+        if in_full
+        or (few_have_code and audit.binaries)
+        or any(runs_on(audit, cpu) != "yes" for cpu in cpus)
+    ]
     widths = [max(len(cpu.name), len("unsure")) + 1 for cpu in cpus]
 
     def line(cells: Sequence[Text], name: str | Text) -> None:
@@ -43,7 +45,7 @@ def show_generations(rows: Sequence[tuple[str, ArtifactAudit]], others: int) -> 
     line([styled(f"v{cpu.level}", QUIET) for cpu in cpus], "")
     for name, audit in rows:
         line([_cell(audit, cpu) for cpu in cpus], name)
-    if others:
+    if others := len(named) - len(rows):
         name = f"{others} more" if rows else f"all {others}"
         line([styled("yes", GOOD)] * len(cpus), styled(name, QUIET))
 
