@@ -67,5 +67,7 @@ def level_environment(spec: Spec, level: int) -> dict[str, str]:
     if "go" in spec.build.languages:
         environment["GOAMD64"] = flags.goamd64(level)
     if spec.cuda:
+        environment["TORCH_CUDA_ARCH_LIST"] = ";".join(spec.cuda.capabilities)
+        environment["CUDAARCHS"] = environment["TORCH_CUDA_ARCH_LIST"].replace(".", "")
         environment["NVCC_APPEND_FLAGS"] = f"-Xcompiler={flags.gcc_flag(level)}"
     return environment

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from isaforge.artifacts.claims import conda_claim
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.gate import GateError, GateResult, check_gate
 from isaforge.base.errors import IsaforgeError
@@ -26,6 +27,7 @@ from isaforge.build.spec import Spec
 from isaforge.build.trials import best_trial, run_trial
 from isaforge.build.wheel_builder import build_wheel
 from isaforge.build.workshop import Workshop
+from isaforge.conda.package import read_index
 from isaforge.isa.flag_scan import scan_text, scan_tree
 from isaforge.isa.host import host_is_x86_64
 from isaforge.wheels.bundle import BundleOptions, bundle_wheels
@@ -135,6 +137,9 @@ def _gated(shop: Workshop, job: Job, artifact: Path) -> GateResult:
     if not gate.audit.files:
         remedy = f"see in {shop.logs} why; a script must install into $PREFIX"
         raise IsaforgeError(f"the build of {job} installed no files", remedy)
+    if job.kind == "conda" and (claim := conda_claim(read_index(artifact)["depends"])).level != job.level:
+        message = f"{artifact.name} is gated at v{claim.level}, so solvers would misplace it"
+        raise GateError(message, "build it from this spec's recipe, with no gate in requirements")
     if gate.passed:
         return gate
     in_spec = scan_text(spec.file.read_text(errors="replace"), str(spec.file))

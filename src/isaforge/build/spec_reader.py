@@ -115,7 +115,7 @@ def _package(top: Section, file: Path) -> Spec:
             )
         ),
         test=test,
-        accept=tuple(map(_accepted, top.sections("accept"))),
+        accept=tuple(filter(None, map(_accepted, top.sections("accept")))),
         levels=_levels(top),
         pythons=pythons,
         cuda=_cuda(_section(top, "cuda")) if "cuda" in top else None,
@@ -239,12 +239,9 @@ def _cuda(cuda: Section) -> Cuda:
     return Cuda(cuda.value("version", values.cuda_version) or "", tuple(capabilities))
 
 
-def _accepted(entry: Section) -> Accepted:
+def _accepted(entry: Section) -> Accepted | None:
     entry.allow(KEYS["accept"].split()).require("reason", "runs only after a CPU check")
     if "symbol" not in entry:
         entry.require("file", "lib/libfast.so")
-    return Accepted(
-        entry.value("reason", str.strip) or "",
-        file=entry.value("file", values.one_line),
-        symbol=entry.value("symbol", values.one_line),
-    )
+    reason, file, symbol = (entry.value(key, values.words) for key in ("reason", "file", "symbol"))
+    return Accepted(reason, file, symbol) if reason and (file or symbol) else None

@@ -11,7 +11,9 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.base.progress import SILENT
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.judge import lacking
+from isaforge.audit.run import audit_paths
 from isaforge.build.matrix import Job, build_string
 from isaforge.build.processes import Log, clean_environment
 from isaforge.build.recipes import commands_script
@@ -25,7 +27,6 @@ from isaforge.diagnose.launch import Launch
 from isaforge.diagnose.qemu import emulator_for, find_qemu
 from isaforge.diagnose.results import Run
 from isaforge.diagnose.running import run_command
-from isaforge.diagnose.suspects import audit_for
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import CONDA_FLOOR, display, level_features
 from isaforge.isa.host import host_cpu
@@ -73,7 +74,7 @@ def run_trial(shop: Workshop, job: Job, artifact: Path, bench: Path) -> Trial:
 
     failure = _failure(job, run, log)
     own = shop.spec.name if job.kind == "conda" else WheelName.parse(artifact.name).name
-    culprit = _dependency_at_fault(run, canonicalize_name(own), prefix, launch)
+    culprit = _dependency_at_fault(run, canonicalize_name(own), prefix)
     if not culprit:
         raise failure
     # The build says nothing of that CPU then, but it must still work somewhere.
@@ -129,21 +130,20 @@ def _run(spec: Spec, cpu: Cpu | None, launch: Launch, log: Log) -> Run:
         return run_command(["bash", "-c", script], cpu, replace(launch, stdout=output))
 
 
-def _dependency_at_fault(run: Run, own: str, prefix: Path, launch: Launch) -> str | None:
+def _dependency_at_fault(run: Run, own: str, prefix: Path) -> str | None:
     if crashes := run.crashes or run.handled:
         if all(
             c.missing and c.package and canonicalize_name(c.package.name) != own for c in crashes
         ):
             return f"{crashes[0].culprit} requires {display(crashes[0].missing)}"
         return None
-    python = prefix / "bin" / "python"
-    if not python.exists():
-        return None
     # Some packages check the CPU and raise, so that there is no crash to trace.
-    suspects = audit_for(str(python), launch, run.cpu, SILENT).suspects
-    if any(canonicalize_name(suspect.name.split()[0]) == own for suspect in suspects):
-        return None
-    return next((f"{each.name} requires {display(each.missing)}" for each in suspects), None)
+    for audit in audit_paths([prefix]):
+        if not isinstance(audit, ArtifactAudit) or canonicalize_name(audit.name or own) == own:
+            continue
+        if missing := lacking(audit, run.cpu):
+            return f"{audit.title} requires {display(missing)}"
+    return None
 
 
 def _failure(job: Job, run: Run, log: Log) -> FailedTestsError:

@@ -54,6 +54,12 @@ _digits = matching(r"\d{1,9}", "a whole number", "use 0, 1, 2 and so on")
 _url = matching(r"(https?|file)://[^\s\0]+", "a URL", "begin it with https://, and encode spaces")
 
 
+def words(text: str) -> str:
+    if not text.strip():
+        raise IsaforgeError("it is blank", "fill it in")
+    return text.strip()
+
+
 def number(text: str) -> int:
     return int(_digits(text))
 

@@ -101,6 +101,7 @@ def command(
 def _select(spec: SelectorSpec, channel: Path, options: BuildOptions, as_json: bool) -> None:
     from isaforge.conda.selector import SelectorRequest, make_selector
     from isaforge.report import selector as report
+    from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
 
     if options.only == "wheel" or options.bundle or options.merge:
@@ -113,6 +114,9 @@ def _select(spec: SelectorSpec, channel: Path, options: BuildOptions, as_json: b
         cuda=spec.cuda,
     )
     selector = make_selector(request, channel, TerminalProgress())
-    (report.show_json if as_json else report.show)(selector)
+    if as_json:
+        print_json(report.document(selector))
+    else:
+        report.show(selector)
     if not selector.complete:
         raise click.exceptions.Exit(Exit.FINDING)

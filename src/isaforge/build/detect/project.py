@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +28,8 @@ class Project:
     build: Build
     name: str = ""
     version: str = ""
-    about: About = About()
-    requirements: Requirements = Requirements()
+    about: About = field(default_factory=About)
+    requirements: Requirements = field(default_factory=Requirements)
     imports: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
