@@ -12,7 +12,6 @@ from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import feature_named, level_features, level_name
 
 GENERATIONS = ("core2", "k10", "nehalem", "sandybridge", "haswell", "zen3", "skylake_avx512")
-"""The range of CPUs that a table shows where the user names none."""
 
 # archspec lists enough to tell CPUs apart, which is not all that they have. What a CPU has
 # beyond its list, it passes on to its descendants.
@@ -55,6 +54,11 @@ def named_cpu(name: str) -> Cpu:
     target = _targets()[name]
     lineage = (_UNLISTED.get(each.name, "") for each in [target, *target.ancestors])
     return Cpu(name, listed_features(name).union(" ".join(lineage).split()), name, target.vendor)
+
+
+def generations() -> list[Cpu]:
+    """The range of CPUs that a table shows where the user names none."""
+    return [named_cpu(name) for name in GENERATIONS]
 
 
 def level_cpu(level: int) -> Cpu:

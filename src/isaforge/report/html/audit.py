@@ -11,10 +11,10 @@ from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.findings import Finding
 from isaforge.audit.judge import check_claim, chosen_build, lacking, runs_on
 from isaforge.audit.review import Review
-from isaforge.audit.wording import cpu_phrase, need_phrase
+from isaforge.audit.wording import cpu_phrase, leading
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display
-from isaforge.report.audit_table import generations
+from isaforge.isa.names import generations
 from isaforge.report.html.page import Cell, Page, Row, write_page
 
 _SUMMARY = "Which CPUs run which package, judged from the machine code."
@@ -63,20 +63,20 @@ def audit_cell(audit: ArtifactAudit, cpu: Cpu) -> Cell:
     return Cell(answer, explanation, audit.evidence, f"v{build.level} build" if build else "")
 
 
-def requirement(audit: ArtifactAudit) -> str:
+def _requirement(audit: ArtifactAudit) -> str:
     if audit.level is None:
         return "another architecture"
-    return need_phrase(audit.requires) or ("x86-64-v1" if audit.binaries else "no native code")
+    return display(leading(audit.requires)) if audit.binaries else "no native code"
 
 
 def _row(audit: ArtifactAudit, cpus: Sequence[Cpu], findings: Sequence[Finding]) -> Row:
     cells = [audit_cell(audit, cpu) for cpu in cpus]
     file = PurePath(audit.path).name if audit.name else ""
-    return Row(audit.title, file, requirement(audit), audit.level, cells, findings)
+    return Row(audit.title, file, audit.level, _requirement(audit), cells, findings)
 
 
 def _unreadable_row(unreadable: Unreadable, cpus: Sequence[Cpu]) -> Row:
     cell = Cell("unsure", "Nothing is known of it.")
     finding = Finding(unreadable.path, "unanalysed", unreadable.message, unreadable.remedy)
     name = PurePath(unreadable.path).name
-    return Row(name, "", "could not be read", None, [cell] * len(cpus), [finding])
+    return Row(name, "", None, "could not be read", [cell] * len(cpus), [finding])

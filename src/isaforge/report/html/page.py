@@ -42,8 +42,9 @@ class Cell:
 class Row:
     name: str
     caption: str
-    requires: str
     level: int | None
+    requires: str
+    """The features that make its level, or why it has none."""
     cells: Sequence[Cell]
     findings: Sequence[Finding] = ()
 

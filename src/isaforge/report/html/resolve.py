@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from isaforge.audit.wording import cpu_phrase, need_phrase
+from isaforge.audit.wording import cpu_phrase, leading
 from isaforge.conda.records import Record, name_in
 from isaforge.conda.resolve import Outcome, Resolution
 from isaforge.isa.features import display, level_covering
@@ -40,8 +40,8 @@ def _row(name: str, asked: bool, resolution: Resolution) -> Row:
             cells.append(Cell("no", outcome.failure, caption="gets nothing"))
         else:
             cells.append(Cell("absent", f"{cpu_phrase(outcome.cpu)} does not install {name}."))
-    most = f"up to {need_phrase(frozenset(needs))}" if needs else "x86-64-v1"
-    return Row(name, "asked for" if asked else "", most, level_covering(needs), cells)
+    most = f"at most {display(leading(frozenset(needs)))}" if needs else ""
+    return Row(name, "asked for" if asked else "", level_covering(needs), most, cells)
 
 
 def _cell(record: Record, outcome: Outcome, resolution: Resolution) -> Cell:
