@@ -3,12 +3,22 @@ BIN := .venv/bin
 VENV := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: recipes demo test test-slow lint clean
+.PHONY: tensorflow recipes demo test test-slow lint clean
 
 demo: $(VENV)
 	$(BIN)/isaforge build variants/mandelbrot.yaml -o out/demo \
 		--python "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')"
 	$(BIN)/isaforge resolve mandelbrot -c out/demo/channel -c conda-forge
+
+# The selector for TensorFlow, a plain install for a Core 2, and a run on an emulated one.
+tensorflow: $(VENV) $(TOOLS)
+	$(BIN)/isaforge build variants/tensorflow.yaml -o out/tensorflow
+	rm -rf out/tensorflow/core2
+	CONDA_OVERRIDE_ARCHSPEC=core2 .tools/bin/micromamba create --yes --quiet \
+		--root-prefix .cache/mamba --prefix ./out/tensorflow/core2 \
+		$${SSL_CERT_FILE:+--ssl-verify "$$SSL_CERT_FILE"} \
+		--strict-channel-priority -c ./out/tensorflow/channel -c conda-forge tensorflow
+	qemu-x86_64 -cpu core2duo out/tensorflow/core2/bin/python examples/multiply.py
 
 recipes: $(VENV)
 	for spec in variants/*.yaml; do \

@@ -63,6 +63,8 @@ def _environment(archspec):
     return {
         "CONDA_PKGS_DIRS": cache / "conda-packages",
         "MAMBA_ROOT_PREFIX": cache / "mamba",
+        # A micromamba from conda-forge trusts only its own certificates, unless it is told.
+        "MAMBA_SSL_VERIFY": os.environ.get("SSL_CERT_FILE", "<system>"),
         "CONDA_REGISTER_ENVS": "false",
         "CONDA_NUMBER_CHANNEL_NOTICES": "0",
         **({} if archspec is None else {"CONDA_OVERRIDE_ARCHSPEC": archspec}),

@@ -2,6 +2,8 @@
 
 import click
 
+from isaforge.conda.platforms import X86_PLATFORMS, host_platform
+
 channel_option = click.option(
     "-c",
     "--channel",
@@ -18,6 +20,7 @@ override_option = click.option(
 )
 platform_option = click.option(
     "--platform",
-    type=click.Choice(["linux-64", "osx-64", "win-64"]),
+    type=click.Choice(X86_PLATFORMS),
+    default=host_platform,
     help="The conda platform.  [default: this machine's]",
 )

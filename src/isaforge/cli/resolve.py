@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from isaforge.cli.conda_options import channel_option, override_option, platform_option
-from isaforge.cli.shared import CPU, Exit, example, json_option
+from isaforge.cli.shared import CPU, Exit, example, html_option, json_option
 from isaforge.isa.cpu import Cpu
 
 if TYPE_CHECKING:
@@ -39,15 +40,17 @@ if TYPE_CHECKING:
     help="A CPU to solve for. Repeat it for more.  [default: a range of generations]",
 )
 @click.option("--audit", is_flag=True, help="Download and audit each CPU's whole environment.")
+@html_option
 @json_option
 def command(
     specs: tuple[str, ...],
     channels: tuple[str, ...],
     override: bool,
     priority: Priority | None,
-    platform: str | None,
+    platform: str,
     cpus: tuple[Cpu, ...],
     audit: bool,
+    html: Path | None,
     as_json: bool,
 ) -> None:
     """Show what each CPU would install from conda channels.
@@ -56,17 +59,20 @@ def command(
     """
     from isaforge.conda.channels import open_channels
     from isaforge.conda.resolve import resolve
-    from isaforge.conda.solver import Solver, Target, host_platform
-    from isaforge.isa.names import GENERATIONS, named_cpu
+    from isaforge.conda.solver import Solver, Target
+    from isaforge.isa.names import generations
     from isaforge.report import resolve as report
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
 
     progress = TerminalProgress()
     opened = open_channels(channels, override=override, progress=progress)
-    solver = Solver(opened, Target(platform or host_platform()), priority)
-    cpus = cpus or tuple(map(named_cpu, GENERATIONS))
-    resolution = resolve(specs, solver, cpus, audit=audit, progress=progress)
+    solver = Solver(opened, Target(platform), priority)
+    resolution = resolve(specs, solver, cpus or generations(), audit=audit, progress=progress)
+    if html:
+        from isaforge.report.html.resolve import write_resolve_page
+
+        write_resolve_page(html, resolution)
     if as_json:
         print_json(report.document(resolution))
     else:

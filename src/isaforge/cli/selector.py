@@ -51,7 +51,7 @@ def command(
     levels: tuple[int, ...],
     pythons: tuple[str, ...],
     cuda: str | None,
-    platform: str | None,
+    platform: str,
     as_json: bool,
 ) -> None:
     """Write a channel that gives each CPU the newest published build that runs on it.

@@ -20,10 +20,9 @@ from isaforge.base.files import cache_dir, replacing
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
 from isaforge.conda.index import subdirs_of
+from isaforge.conda.platforms import X86_PLATFORMS
 from isaforge.conda.records import Record, from_rattler
 from isaforge.conda.settings import Settings, load_settings
-
-X86_PLATFORMS = ("linux-64", "osx-64", "win-64")
 
 _FRESH_SECONDS = 600
 """How long a remote channel's index is used before it is downloaded again, unless `fresh`."""

@@ -20,8 +20,9 @@ from isaforge.conda.channels import open_channels
 from isaforge.conda.gate import Gating, gate_packages, gating, level_tag, pins
 from isaforge.conda.index import INDEX, publish
 from isaforge.conda.package import Package, write_package
+from isaforge.conda.platforms import host_platform
 from isaforge.conda.requirements import MappedRequirements, conda_name, map_requirements
-from isaforge.conda.solver import Solver, Target, host_platform
+from isaforge.conda.solver import Solver, Target
 from isaforge.conda.wheel_layout import Wheel, read_wheel, unpack
 from isaforge.isa.features import ordered
 

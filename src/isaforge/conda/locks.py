@@ -16,6 +16,7 @@ from isaforge.base.download import RemoteFile, local_path
 from isaforge.base.errors import InvalidInputError, IsaforgeError, Problem
 from isaforge.base.text import decode, read_text, redact
 from isaforge.base.yaml import Fields, Items, Node, Scalar, parse_yaml
+from isaforge.conda.platforms import X86_PLATFORMS, host_platform
 
 _NEWEST = {"conda-lock": 1, "pixi": 7}
 _EXPLICIT = re.compile(r"^\s*@EXPLICIT\s*$", re.MULTILINE)
@@ -90,7 +91,7 @@ def _by_platform(document: Node, path: Path) -> dict[str, list[RemoteFile]]:
     version = _text(top, "version", path)
     if not version.isdecimal() or int(version) > _NEWEST[tool]:
         raise IsaforgeError(
-            f"{path} is a {tool} file of version {version}; this isaforge reads up to {_NEWEST[tool]}",
+            f"{path} is in version {version} of {tool}'s format, which this isaforge cannot read",
             "upgrade isaforge, or audit an explicit export of the environment",
         )
     platforms: dict[str, list[RemoteFile]] = {}
@@ -122,9 +123,6 @@ def _pixi(top: Fields, path: Path) -> Iterator[tuple[str, RemoteFile]]:
 def _for_this_machine(
     platforms: dict[str, list[RemoteFile]], path: Path
 ) -> tuple[list[RemoteFile], list[str]]:
-    from isaforge.conda.channels import X86_PLATFORMS
-    from isaforge.conda.solver import host_platform
-
     host = host_platform()
     wanted = [host] if host in platforms else [each for each in X86_PLATFORMS if each in platforms]
     others = ", ".join(sorted(platforms.keys() - wanted))

@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import tarfile
 import zipfile
 from collections.abc import Mapping
@@ -79,8 +80,11 @@ def read_index(path: Path) -> dict[str, Any]:
 def holds_files(path: Path) -> bool:
     """Whether a package installs anything itself, which a metapackage does not."""
     if listed := _read_info(path, "info/paths.json"):
-        return b'"_path"' in listed
-    return bool((_read_info(path, "info/files") or b"").strip())
+        names = re.findall(rb'"_path"\s*:\s*"([^"]*)', listed)
+    else:
+        names = (_read_info(path, "info/files") or b"").splitlines()
+    # rattler-build keeps the files of a recipe's tests there, even in a metapackage.
+    return any(name and not name.startswith(b"etc/conda/test-files/") for name in names)
 
 
 def _read_info(path: Path, name: str) -> bytes | None:

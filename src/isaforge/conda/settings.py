@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import ssl
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,6 +68,8 @@ class _Session(requests.Session):
         super().__init__()
         self._settings = settings
         self.cert = settings.client_cert
+        if settings.verify is False:
+            warnings.filterwarnings("ignore", "Unverified HTTPS request")
 
     def merge_environment_settings(self, url, proxies, stream, verify, cert):  # type: ignore[no-untyped-def]
         own = self._settings
@@ -163,8 +167,6 @@ def _verify(value: str) -> bool | str:
     if value.lower() in _YES:
         return True
     if value in ("truststore", "<system>"):
-        import ssl
-
         system = ssl.get_default_verify_paths()
         return system.cafile or system.capath or True
     path = Path(value).expanduser()

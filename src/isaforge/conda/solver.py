@@ -15,8 +15,9 @@ from rattler.package import BuildString
 from isaforge.base.errors import IsaforgeError, did_you_mean
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
-from isaforge.conda.channels import X86_PLATFORMS, Channel
+from isaforge.conda.channels import Channel
 from isaforge.conda.downloads import fetch_files
+from isaforge.conda.platforms import host_platform
 from isaforge.conda.records import Record, name_in, parse_spec
 from isaforge.conda.settings import Priority
 from isaforge.isa.cpu import Cpu
@@ -36,12 +37,6 @@ _PRIORITIES = {
 
 class UnsolvableError(IsaforgeError):
     """No set of packages satisfies the request. The message is the solver's account of why."""
-
-
-def host_platform() -> str:
-    """This machine's conda platform, or Linux's where this machine is not x86-64."""
-    current = str(rattler.Subdir.current())
-    return current if current in X86_PLATFORMS else X86_PLATFORMS[0]
 
 
 @dataclass(frozen=True)
@@ -70,6 +65,7 @@ class Solver:
         self._subdirs = (self.target.platform, "noarch")
         self._indexes = [index for channel in channels for index in self._indexes_of(channel)]
         self._system = _system_packages(self.target)
+        self._with_pip = self.has("pip")  # conda installs pip with Python
 
     def solve(
         self, specs: Iterable[str], cpu: Cpu, constraints: Iterable[str] = ()
@@ -81,7 +77,7 @@ class Solver:
             virtual_packages=[*self._system, _virtual("__archspec", "1", cpu.archspec)],
             channel_priority=_PRIORITIES[self.priority],
             constraints=list(map(parse_spec, constraints)),
-            add_pip_as_python_dependency=True,
+            add_pip_as_python_dependency=self._with_pip,
         )
         try:
             solution = asyncio.run(solving)

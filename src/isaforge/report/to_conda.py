@@ -5,7 +5,7 @@ from __future__ import annotations
 from isaforge.base.text import redact
 from isaforge.conda.from_wheels import Conversion, Converted
 from isaforge.isa.features import ordered
-from isaforge.isa.names import GENERATIONS, named_cpu
+from isaforge.isa.names import generations
 from isaforge.report import terminal
 from isaforge.report.conda import features, install_command, show_install
 
@@ -65,7 +65,7 @@ def _channels(conversion: Conversion) -> list[str]:
 
 
 def _row(converted: Converted) -> list[str]:
-    passing = [name for name in GENERATIONS if converted.gating.admits(named_cpu(name))]
+    passing = [cpu.name for cpu in generations() if converted.gating.admits(cpu)]
     return [
         converted.audit.title,
         features(converted.audit.requires) or "nothing",

@@ -20,7 +20,7 @@ _OTHER_INTERPRETER = re.compile(r"_cp\d+t|pypy|graalpy")
 class Catalogue:
     def __init__(self, solver: Solver) -> None:
         self.builds = functools.cache(solver.builds)
-        self.claimed = functools.cache(self._claimed)
+        self._parts = functools.cache(self._parts_of)
         self._admits = functools.cache(self._admits_python)
 
     def ranked(self, builds: Iterable[Record]) -> list[Record]:
@@ -42,15 +42,13 @@ class Catalogue:
 
         return sorted(builds, key=merit, reverse=True)
 
+    def claimed(self, build: Record) -> frozenset[str]:
+        return frozenset().union(*(part.claimed for part in self._parts(build)))
+
     def suits(self, build: Record, python: str | None) -> bool:
         """Whether a build may go with the ordinary CPython of this version."""
-        if python is None:
-            return True
-        for abi in build.needs("python_abi"):
-            versions = VersionSpec(parse_spec(abi).version or "*")
-            if _OTHER_INTERPRETER.search(abi) or not versions.matches(Version(python)):
-                return False
-        return all(self._admits(spec, python) for spec in build.needs("python"))
+        specs = (spec for part in self._parts(build) for spec in part.depends)
+        return python is None or all(self._admits(spec, python) for spec in specs)
 
     def pythons_for(self, builds: list[Record]) -> list[str]:
         """The supported Pythons that have one of `builds`, or else the newest Python that has."""
@@ -62,19 +60,25 @@ class Catalogue:
         return [minor for minor in served if minor in minors[-_SUPPORTED_PYTHONS:]] or served[-1:]
 
     def _admits_python(self, spec: str, python: str) -> bool:
-        releases = (
-            each for each in self.builds("python") if f"{each.version}.".startswith(f"{python}.")
+        if name_in(spec) == "python_abi":
+            versions = VersionSpec(parse_spec(spec).version or "*")
+            return versions.matches(Version(python)) and not _OTHER_INTERPRETER.search(spec)
+        return name_in(spec) != "python" or any(
+            release.matches(spec)
+            for release in self.builds("python")
+            if f"{release.version}.".startswith(f"{python}.")
         )
-        return any(release.matches(spec) for release in releases)
 
-    def _claimed(self, build: Record) -> frozenset[str]:
-        """A metapackage leaves the gate to the builds that it pins, so theirs count as its own."""
-        claimed = build.claimed
-        for spec in build.depends:
-            if re.fullmatch(r"\S+ \S+ [^\s*]+", spec):
-                pinned = (each for each in self.builds(name_in(spec)) if each.matches(spec))
-                claimed = claimed.union(*(each.claimed for each in pinned))
-        return claimed
+    def _parts_of(self, build: Record) -> list[Record]:
+        """A build and those that it pins exactly, to which a metapackage leaves gate and Python."""
+        exact = (spec for spec in build.depends if re.fullmatch(r"\S+ [^\s*]+ [^\s*]+", spec))
+        pinned = (
+            each
+            for spec in exact
+            for each in self.builds(name_in(spec))
+            if spec.endswith(f" {each.build}") and each.matches(spec)
+        )
+        return [build, *pinned]
 
 
 def uses_cuda(build: Record) -> bool:

@@ -15,13 +15,14 @@ from isaforge.conda.channels import Channel, open_channels
 from isaforge.conda.downloads import fetch_package
 from isaforge.conda.gate import floor_cpu
 from isaforge.conda.package import holds_files
+from isaforge.conda.platforms import host_platform
 from isaforge.conda.records import Record, name_in
 from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
 from isaforge.conda.selector.layout import lay_out
 from isaforge.conda.selector.output import Output
 from isaforge.conda.selector.results import Selector, SelectorRequest, Slot
 from isaforge.conda.selector.search import Search
-from isaforge.conda.solver import Solver, Target, UnsolvableError, host_platform
+from isaforge.conda.solver import Solver, Target, UnsolvableError
 
 
 def make_selector(request: SelectorRequest, folder: Path, progress: Progress = SILENT) -> Selector:

@@ -1,0 +1,151 @@
+import json
+
+import pytest
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.conda.from_wheels import ConversionOptions, convert_wheels
+from support.channels import Upstream
+from support.packages import library, pack_wheel
+from support.programs import HASWELL, emulated, isaforge, isaforge_json, run
+from support.solvers import SOLVERS, micromamba_create, would_install
+
+MODULE = """\
+import ctypes, pathlib
+ctypes.CDLL(str(pathlib.Path(__file__).with_name("libdemo.so")))
+def main(): print({origin!r})
+"""
+
+
+def wheel(folder, name="demo", level=1, flags=(), files=None, **options):
+    contents = {
+        "demo/__init__.py": MODULE.format(origin=name),
+        "demo/libdemo.so": library(folder / name, level, flags=flags),
+    }
+    return pack_wheel(folder, contents | (files or {}), name=name, **options)
+
+
+@pytest.fixture(scope="module")
+def forge(tmp_path_factory):
+    upstream = Upstream(tmp_path_factory.mktemp("forge"))
+    upstream.pythons("3.11", "3.12")
+    for name in ("pytorch", "opt_einsum", "tomli"):
+        upstream.add(name, "2")
+    return upstream.publish()
+
+
+def convert(wheels, folder, forge, **options):
+    return convert_wheels(wheels, folder, ConversionOptions(channels=(str(forge),), **options))
+
+
+def depends(conversion):
+    return [package.depends for each in conversion.wheels for package in each.packages]
+
+
+@pytest.fixture(scope="module")
+def channel(tmp_path_factory, forge):
+    folder = tmp_path_factory.mktemp("wheels")
+    extras = {
+        "demo-1.0.dist-info/entry_points.txt": "[console_scripts]\nDemo-Run = demo:main [cli]\n",
+        "demo-1.0.data/scripts/demo-script": "#!python\nimport demo; demo.main()\n",
+        "demo-1.0.data/data/share/demo.txt": "data",
+    }
+    wheels = [
+        wheel(folder, "demo", 3, files=extras),
+        wheel(folder, "demo-avx", 2, flags=["-mavx"]),
+        wheel(folder, "demo-noavx", 1, version="1.0+noavx"),
+    ]
+    return convert(wheels, folder / "channel", forge).folder
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_wheel_that_needs_only_avx_reaches_sandy_bridge(channel, forge, solver):
+    chosen = would_install(solver, ["demo"], [channel, forge], "sandybridge")
+    assert "_avx_" in chosen["demo"].build
+
+
+@pytest.mark.parametrize(("cpu", "level"), {"zen9": 1, "westmere": 1, "x86_64_v3": 3}.items())
+def test_other_cpus_get_the_best_wheel_that_runs(channel, forge, cpu, level):
+    assert (
+        f"x86_64_v{level}_"
+        in would_install("micromamba", ["demo"], [channel, forge], cpu)["demo"].build
+    )
+
+
+def test_an_installed_package_has_its_commands_scripts_and_data(channel, tmp_path):
+    micromamba_create(
+        tmp_path / "env", ["demo", "python=3.11"], [channel, "conda-forge"], archspec="haswell"
+    )
+    python = tmp_path / "env" / "bin" / "python"
+    for command in ("Demo-Run", "demo-script"):
+        script = python.with_name(command)
+        assert emulated(HASWELL, python, script).stdout == "demo\n"
+        assert str(python) in script.read_text()
+        assert script.stat().st_mode & 0o111
+    assert (tmp_path / "env" / "share" / "demo.txt").read_text() == "data"
+    listed = json.loads(run(python, "-m", "pip", "list", "--format=json", "--verbose").stdout)
+    assert next(each for each in listed if each["name"] == "demo")["installer"] == "conda"
+
+
+def test_the_code_decides_the_gate_and_not_the_label(tmp_path, forge):
+    conversion = convert([wheel(tmp_path, level=3, label="x86_64_v2")], tmp_path / "out", forge)
+    assert "_isaforge-x86-64-level >=3" in depends(conversion)[0]
+
+
+def test_dependencies_are_mapped_and_the_unmapped_reported(tmp_path, forge):
+    requirements = ["torch>=2", "opt-einsum", "rare>=1", "odd", 'docs; extra == "docs"']
+    metadata = "".join(f"Requires-Dist: {each}\n" for each in requirements)
+    path = wheel(tmp_path, tag="cp311-cp311-manylinux_2_28_x86_64", metadata=metadata)
+    command = ["wheel", "to-conda", path, "-c", forge, "-o", tmp_path / "out", "--map", "Odd=even"]
+    (converted,) = isaforge_json("to-conda", *command)["wheels"]
+    assert converted["packages"][0]["depends"] == [
+        "python >=3.11,<3.12.0a0",
+        "__glibc >=2.28",
+        "pytorch >=2",
+        "opt_einsum",
+        "even",
+    ]
+    assert "unmapped dependency: rare>=1" in isaforge(*command).stderr
+
+
+def test_dependencies_that_differ_by_python_give_a_package_for_each(tmp_path, forge):
+    metadata = 'Requires-Python: >=3.10\nRequires-Dist: tomli; python_version < "3.12"\n'
+    path = wheel(tmp_path, tag="cp39-abi3-linux_x86_64", metadata=metadata)
+    assert depends(convert([path], tmp_path / "out", forge)) == [
+        ("python >=3.10,<3.12.0a0", "tomli"),
+        ("python >=3.12",),
+    ]
+
+
+def test_a_wheel_converted_earlier_serves_as_a_dependency(tmp_path, forge):
+    convert(
+        [pack_wheel(tmp_path, {"rare.py": ""}, name="rare", tag="py3-none-any")],
+        tmp_path / "out",
+        forge,
+    )
+    path = wheel(tmp_path, metadata="Requires-Dist: rare\n")
+    assert "rare" in depends(convert([path], tmp_path / "out", forge))[0]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ({"name": "other", "level": 3}, "different projects: demo, other"),
+        ({"name": "demo-twin"}, "run on the same CPUs"),
+        ({"tag": "py3-none-musllinux_1_2_x86_64"}, "none of conda's x86-64 platforms"),
+        ({"tag": "pp310-pypy310_pp73-linux_x86_64"}, "is not for CPython 3"),
+        ({"name": "demo-bad", "files": {"../outside": ""}}, "outside its folder"),
+        (
+            {
+                "name": "demo-cut",
+                "files": {"demo/cut.so": b"\x7fELF\2\1\1" + bytes(9) + b"\3\0>\0"},
+            },
+            "cannot audit",
+        ),
+    ],
+)
+def test_wheels_that_cannot_be_served_are_refused_and_nothing_is_written(
+    tmp_path, forge, second, message
+):
+    with pytest.raises(IsaforgeError, match=message):
+        convert([wheel(tmp_path), wheel(tmp_path, **second)], tmp_path / "out", forge)
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,98 @@
+import pytest
+
+from isaforge.conda.channels import open_channels
+from isaforge.conda.gate import level_dependency, level_gate
+from isaforge.conda.resolve import resolve
+from isaforge.conda.solver import Solver, Target, install
+from isaforge.isa.names import GENERATIONS, named_cpu
+from support.channels import Upstream
+from support.programs import isaforge, isaforge_json
+
+
+@pytest.fixture(scope="module")
+def channel(tmp_path_factory):
+    upstream = Upstream(tmp_path_factory.mktemp("channel"))
+    for level in (1, 2, 3):
+        gate, build = level_dependency(level), f"x86_64_v{level}_0"
+        upstream.add("demo", "1", level, build=build, build_number=level, depends=gate)
+    upstream.add("fast", "1", 3, depends=level_dependency(3))
+    upstream.add("ungated", "1", build="x86_64_v3_0")
+    upstream.add("hidden", "1", 2)
+    upstream.add("app", "1", 1, depends=["hidden"])
+    upstream.add("modern", "1", depends=["__glibc >=2.28"])
+    return upstream.publish(level_gate())
+
+
+def solver(*channels, **options):
+    return Solver(open_channels(map(str, channels), override=True), **options)
+
+
+def outcome(spec, channel, cpu, **options):
+    return resolve([spec], solver(channel), [named_cpu(cpu)], **options).outcomes[0]
+
+
+def test_the_default_range_of_cpus_each_get_their_level(channel):
+    document = isaforge_json("resolve", "resolve", "demo", "-c", channel)
+    assert [cpu["name"] for cpu in document["cpus"]] == list(GENERATIONS)
+    for cpu in document["cpus"]:
+        assert cpu["packages"][0]["build"] == f"x86_64_v{min(cpu['level'], 3)}_0"
+        assert cpu["claimed_level"] == min(cpu["level"], 3)
+
+
+def test_a_cpu_that_gets_nothing_is_a_finding_with_the_solvers_reason(channel):
+    result = isaforge("resolve", "fast", "-c", channel, "--cpu", "v2", "--cpu", "zen3", status=1)
+    assert "Nothing can be installed on x86-64-v2:" in result.stdout
+    assert "_isaforge-x86-64-level >=3" in result.stdout
+
+
+def test_a_build_that_says_v3_and_has_no_gate_claims_too_much(channel):
+    (overclaim,) = outcome("ungated", channel, "sandybridge").overclaims
+    assert "avx2" in overclaim.missing
+    assert "avx" not in overclaim.missing
+    assert outcome("ungated", channel, "haswell").ok
+
+
+def test_only_the_audit_finds_an_undeclared_need_in_a_dependency(channel):
+    assert outcome("app", channel, "core2").ok
+    cpus = ["--cpu", "core2", "--cpu", "nehalem"]
+    document = isaforge_json("resolve", "resolve", "app", "-c", channel, *cpus, "--audit", status=1)
+    old, newer = document["cpus"]
+    assert [each["name"] for each in old["shortfalls"]] == ["hidden"]
+    assert "popcnt" in old["shortfalls"][0]["missing"]
+    assert newer["ok"]
+
+
+def test_the_report_names_the_package_and_the_way_out(channel, tmp_path):
+    options = ["--cpu", "core2", "--audit", "--html", tmp_path / "page.html"]
+    shown = isaforge("resolve", "app", "-c", channel, *options, status=1).stdout
+    assert "hidden 1 0 will not run on core2: it requires" in shown
+    assert f"Next: isaforge selector app -c {channel}" in shown
+    assert "hidden" in (tmp_path / "page.html").read_text()
+
+
+def test_a_mistyped_package_gets_the_nearest_name(channel):
+    assert "did you mean demo?" in isaforge("resolve", "demoo", "-c", channel, status=2).stderr
+
+
+def test_an_old_glibc_is_given_as_it_is_to_conda(channel, monkeypatch):
+    monkeypatch.setenv("CONDA_OVERRIDE_GLIBC", "2.17")
+    assert outcome("modern", channel, "haswell").failure
+    assert solver(channel, target=Target(glibc="2.28")).solve(["modern"], named_cpu("haswell"))
+
+
+def test_an_override_of_the_cpu_in_the_environment_does_not_leak_in(channel, monkeypatch):
+    monkeypatch.setenv("CONDA_OVERRIDE_ARCHSPEC", "zen9")
+    assert outcome("demo", channel, "haswell").level == 3
+
+
+@pytest.mark.parametrize(("priority", "solves"), [("strict", False), ("flexible", True)])
+def test_only_flexible_priority_goes_round_an_earlier_channel(channel, tmp_path, priority, solves):
+    later = Upstream(tmp_path)
+    later.add("fast", "1", 3)
+    both = solver(channel, later.publish(), priority=priority)
+    assert resolve(["fast"], both, [named_cpu("core2")]).ok is solves
+
+
+def test_a_solution_installs(channel, tmp_path):
+    install(solver(channel).solve(["app"], named_cpu("core2")), tmp_path)
+    assert sorted(path.name for path in tmp_path.glob("lib/*")) == ["libapp.so", "libhidden.so"]
