@@ -1,4 +1,4 @@
-"""An audit as plain JSON data, and back: the form of `--json`, the cache and a survey's rows."""
+"""An audit as plain JSON data, and back: for the cache, a survey's rows and `--json`."""
 
 from __future__ import annotations
 

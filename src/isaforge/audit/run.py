@@ -110,7 +110,7 @@ class _Reader:
         return artifact, scan
 
     def _scan(self, contents: Contents) -> Scan:
-        description = f"Auditing {Path(contents.artifact.path).name}"
+        description = f"Auditing {Path(contents.artifact.path).absolute().name}"
         with self.progress.task(description, contents.size, in_bytes=True) as advance:
             return self.scanner.scan(contents, advance)
 

@@ -45,10 +45,13 @@ def likely_flag(requires: frozenset[str], excess: frozenset[str]) -> str:
 
 
 def need_phrase(features: frozenset[str]) -> str:
-    """`AVX (x86-64-v3)`: the features that imply the rest, and where they belong."""
+    """`AVX, AVX2 (x86-64-v3) and AES`: the features of the highest level, and those of none."""
     level = level_covering(features)
-    tops = [feature for feature in leading(features) if level_of(feature) in (level, None)]
-    return display(tops) + (f" ({level_name(level)})" if level > 1 else "")
+    highest = ordered(feature for feature in features if level_of(feature) == level)
+    named = display(highest) if len(highest) <= 4 else f"{display(highest[:3])} and more"
+    parts = [f"{named} ({level_name(level)})"] if highest else []
+    parts += filter(None, [display(feature for feature in features if not level_of(feature))])
+    return " and ".join(parts)
 
 
 def claim_phrase(claim: Claim) -> str:

@@ -19,6 +19,7 @@ from isaforge.audit.wording import cpu_phrase, need_phrase, promise_phrase
 from isaforge.base.text import counted
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, ordered
+from isaforge.isa.names import GENERATIONS, named_cpu
 from isaforge.report import terminal
 from isaforge.report.audit_table import STYLES, show_generations
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
@@ -145,11 +146,15 @@ class _View:
         return f"{names[0]} and {len(names) - 1} more"
 
     def _show_evidence(self, evidence: Sequence[Evidence]) -> None:
-        """The strongest piece, or with --verbose the strongest for each feature."""
+        """For the feature that most CPUs lack, after any other evidence that is more certain."""
         by_feature: dict[str, Evidence] = {}
-        for each in evidence if self.verbose else evidence[:1]:
+        for each in evidence:
             by_feature.setdefault(each.feature, each)
-        for each in by_feature.values():
+        shown = list(by_feature.values())
+        if shown and not self.verbose:
+            rarest = max(shown, key=lambda each: _generations_without(each.feature))
+            shown = [rarest] if rarest.certainty == shown[0].certainty else [shown[0], rarest]
+        for each in shown:
             say(
                 "  ",
                 styled(f"{display([each.feature])}, {each.certainty}", "bold"),
@@ -167,6 +172,10 @@ class _View:
         if self.verbose or len(name) <= _LONGEST_SYMBOL:
             return name
         return name[: _LONGEST_SYMBOL - 3] + "..."
+
+
+def _generations_without(feature: str) -> int:
+    return sum(feature not in named_cpu(name).features for name in GENERATIONS)
 
 
 def _show_binary(binary: BinaryAudit) -> None:

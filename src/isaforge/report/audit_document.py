@@ -7,11 +7,13 @@ from dataclasses import asdict
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.gpu import capability_name
 from isaforge.audit.judge import lacking, runs_on
-from isaforge.audit.record import to_record
+from isaforge.audit.record import Record, to_record
 from isaforge.audit.review import Review
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import ordered
 from isaforge.isa.names import GENERATIONS, named_cpu
+
+_INTERNAL = ("record_version", "linkage", "accepted", "code_digest")
 
 
 def audit_document(review: Review) -> dict[str, object]:
@@ -22,18 +24,22 @@ def audit_document(review: Review) -> dict[str, object]:
         "held_against": "cpu" if review.target.cpu else "claim",
         "cpu": cpu and {"name": cpu.name, "level": cpu.level, "features": ordered(cpu.features)},
         "gpu": gpu and capability_name(gpu),
-        "artifacts": [_artifact(audit, cpu, generations) for audit in review.artifacts],
+        "artifacts": (_artifact(audit, cpu, generations) for audit in review.artifacts),
         "findings": [asdict(finding) for finding in review.findings],
         "unreadable": [asdict(unreadable) for unreadable in review.unreadable],
     }
 
 
 def _artifact(audit: ArtifactAudit, cpu: Cpu | None, generations: list[Cpu]) -> dict[str, object]:
-    record = to_record(audit)
-    binaries = record.pop("binaries")
+    record = _public(to_record(audit))
+    binaries = [_public(binary) for binary in record.pop("binaries")]
     return record | {
         "runs": cpu and runs_on(audit, cpu),
         "lacks": cpu and ordered(lacking(audit, cpu)),
         "generations": {each.name: runs_on(audit, each) for each in generations},
         "binaries": binaries,
     }
+
+
+def _public(record: Record) -> Record:
+    return {key: value for key, value in record.items() if key not in _INTERNAL}
