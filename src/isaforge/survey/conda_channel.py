@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import rattler
@@ -28,6 +28,7 @@ class CondaChannel:
         url = self.folder.resolve().as_uri() if self.folder else address
         self._channel = Channel(url, address, load_settings(), progress, fresh=True)
         self.label = self._channel.label
+        self.new_session: Callable[[], requests.Session] = self._channel.settings.session
 
     def exists(self) -> bool:
         """Whether it has an index. A folder of packages without one is an error."""
@@ -46,9 +47,6 @@ class CondaChannel:
                 "index it with conda-index, or check its files with `isaforge audit`",
             )
         return False
-
-    def session(self) -> requests.Session | None:
-        return None if self.folder else self._channel.settings.session()
 
     def subdirs(self, selection: Selection) -> list[str]:
         """The selected platforms that it has an index for."""
@@ -84,7 +82,8 @@ class CondaChannel:
         """The patches that it has already for one platform."""
         address = f"{self._channel.url}/{subdir}/{INSTRUCTIONS}"
         try:
-            document = json.loads(fetch(address, session=self.session()).content)
+            with self.new_session() as session:
+                document = json.loads(fetch(address, session=session).content)
         except NotFoundError:
             return {}
         except ValueError:

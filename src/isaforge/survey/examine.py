@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,7 +36,7 @@ class Examiner:
     """Downloads a file if need be, audits it, and keeps no copy."""
 
     analyser: str
-    session: requests.Session | None = None
+    new_session: Callable[[], requests.Session]
 
     def __call__(self, file: Published) -> Reading:
         if analyser_id() != self.analyser:
@@ -44,8 +45,11 @@ class Examiner:
                 "install the same version on every worker",
             )
         try:
-            with tempfile.TemporaryDirectory(prefix="isaforge-survey-") as scratch:
-                return _audit(file, download(file.file, into=Path(scratch), session=self.session))
+            with (
+                tempfile.TemporaryDirectory(prefix="isaforge-survey-") as scratch,
+                self.new_session() as session,
+            ):
+                return _audit(file, download(file.file, into=Path(scratch), session=session))
         except (IsaforgeError, OSError) as error:
             return Reading(Unreadable.because(file.location, error), is_final=False)
         except Exception as error:  # one file must not end the survey, even through a bug of ours

@@ -58,7 +58,7 @@ class Survey:
     def _read_due(self, progress: Progress) -> None:
         if warning := slow_path_warning():
             progress.warn(warning)
-        examine, due = Examiner(analyser_id(), self.source.session()), self._store.due()
+        examine, due = Examiner(analyser_id(), self.source.new_session), self._store.due()
         if self.options.scheduler:
             readings = on_cluster(examine, due, self.options.scheduler, progress)
         else:

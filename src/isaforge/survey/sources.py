@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from isaforge.base.download import local_path
@@ -21,9 +21,8 @@ class Source(Protocol):
     kind: Literal["conda", "wheel"]
     label: str
     """Its address, safe to show."""
-
-    def session(self) -> requests.Session | None:
-        """The session to download with, where the environment's settings do not suffice."""
+    new_session: Callable[[], requests.Session]
+    """Makes the session to download with, in any process."""
 
     def files(self, selection: Selection) -> Iterator[Published]:
         """The selected files, in any order."""
@@ -40,5 +39,11 @@ def open_source(address: str, store: Store, progress: Progress) -> Source:
             if folder.exists()
             else "give the folder or the full URL of a conda channel or a wheel index",
         )
-    channel = CondaChannel(address, progress)
-    return channel if channel.exists() else WheelIndex(address, store, progress)
+    channel, index = CondaChannel(address, progress), WheelIndex(address, store)
+    try:
+        return channel if channel.exists() else index
+    except IsaforgeError:
+        # Asked for a file that they lack, some servers refuse, or answer with a page.
+        if folder is None and index.lists_projects():
+            return index
+        raise

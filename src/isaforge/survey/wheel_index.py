@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+import requests
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -20,7 +21,6 @@ from isaforge.audit.workers import map_ahead
 from isaforge.base.download import NotFoundError, RemoteFile, headers_of, local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.package_index import project_files, project_names, root_files
-from isaforge.base.progress import Progress
 from isaforge.base.text import redact
 from isaforge.survey.published import Published, Selection, is_pattern, matches_any
 from isaforge.survey.store import Store
@@ -32,14 +32,19 @@ _CONNECTIONS = 8
 class WheelIndex:
     kind: Literal["conda", "wheel"] = "wheel"
 
-    def __init__(self, address: str, store: Store, progress: Progress) -> None:
+    def __init__(self, address: str, store: Store) -> None:
         self.label = redact(address)
         self._address = address
         self._store = store
-        self._progress = progress
+        self.new_session: Callable[[], requests.Session] = requests.Session
 
-    def session(self) -> None:
-        return None
+    def lists_projects(self) -> bool:
+        """Whether its front page is that of an index, and not a channel's list of platforms."""
+        try:
+            names = project_names(self._address)
+        except IsaforgeError:
+            return False
+        return bool(names) and "noarch" not in names
 
     def files(self, selection: Selection) -> Iterator[Published]:
         names = tuple(map(canonicalize_name, selection.names))

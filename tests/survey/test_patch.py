@@ -1,0 +1,219 @@
+import json
+import shutil
+
+import pytest
+from ruamel.yaml import YAML
+
+from isaforge.conda.channels import open_channels
+from isaforge.conda.downloads import fetch_package
+from isaforge.conda.index import publish
+from support.programs import TOOLS, need, run
+from support.server import serving
+from support.solvers import would_install
+from support.surveys import (
+    GATE_V2,
+    GATE_V3,
+    add_package,
+    channel_command,
+    channel_json,
+    file_names,
+    records,
+    tree,
+)
+
+FAULTY = "demo-2.0-0.conda"
+
+
+def conda_index(channel, *options):
+    need("conda")
+    run(TOOLS / "bin/python", "-m", "conda_index", "--threads", "1", channel, *options)
+
+
+def instructions(folder, subdir="linux-64"):
+    return json.loads((folder / subdir / "patch_instructions.json").read_text())
+
+
+def chosen(channel, archspec, solver="micromamba", name="demo"):
+    return would_install(solver, [name], [channel], archspec)[name].version
+
+
+def test_the_instructions_gate_the_faulty_package_and_nothing_else(channel, tmp_path):
+    before = tree(channel)
+    result = channel_json("patch", channel, "-o", tmp_path / "out")
+    assert [(each["file_name"], each["adds"]) for each in result["gated"]] == [(FAULTY, [GATE_V2])]
+    assert instructions(tmp_path / "out") == {
+        "patch_instructions_version": 1,
+        "packages": {},
+        "packages.conda": {FAULTY: {"depends": ["base", GATE_V2]}},
+        "remove": [],
+        "revoke": [],
+    }
+    assert tree(channel) == before
+
+
+def test_the_yaml_says_the_same_in_conda_forges_form(channel, tmp_path):
+    add_package(channel, "wide", "1.0", 3, suffix=".tar.bz2")
+    channel_command("patch", channel, "-o", tmp_path / "out")
+    documents = YAML(typ="safe").load_all(tmp_path / "out/isaforge-patches.yaml")
+    assert [(each["if"], each["then"]) for each in documents] == [
+        (
+            {"subdir_in": "linux-64", "artifact_in": [name], "timestamp_lt": after},
+            [{"add_depends": [gate]}],
+        )
+        for name, after, gate in [
+            (FAULTY, 1_700_000_000_001, GATE_V2),
+            ("wide-1.0-0.tar.bz2", 1, GATE_V3),
+        ]
+    ]
+
+
+def test_conda_index_applies_the_instructions_that_are_copied_in(channel, tmp_path):
+    channel_command("patch", channel, "-o", tmp_path / "out")
+    shutil.copytree(tmp_path / "out", channel, dirs_exist_ok=True)
+    conda_index(channel)
+    assert (chosen(channel, "core2"), chosen(channel, "x86_64_v2")) == ("1.0", "2.0")
+
+
+def test_conda_index_takes_the_packaged_instructions_for_a_sharded_index(channel, tmp_path):
+    channel_command("patch", channel, "-o", tmp_path / "out")
+    generator = tmp_path / "out/isaforge-patches-1-0.conda"
+    conda_index(channel, "--write-shards", "--patch-generator", generator)
+    assert records(channel)[FAULTY]["depends"] == ["base", GATE_V2]
+
+
+@pytest.mark.parametrize("solver", ["libmamba", "classic", "micromamba", "rattler"])
+def test_after_apply_a_solver_passes_over_what_the_cpu_cannot_run(channel, solver):
+    channel_command("patch", channel, "--apply")
+    choices = chosen(channel, "core2", solver), chosen(channel, "x86_64_v2", solver)
+    assert choices == ("1.0", "2.0")
+
+
+def test_a_package_that_needs_avx_alone_stays_open_to_sandy_bridge(channel):
+    add_package(channel, "demo", "3.0", flags=["-mavx"])
+    channel_command("patch", channel, "--apply")
+    assert (chosen(channel, "nehalem"), chosen(channel, "sandybridge")) == ("2.0", "3.0")
+    channel_command("survey", channel, "--platform", "linux-64")
+
+
+def test_conda_forges_gate_rounds_up_to_a_level_and_is_not_added(channel, tmp_path):
+    add_package(channel, "demo", "3.0", flags=["-mavx"])
+    result = channel_json("patch", channel, "-o", tmp_path / "out", "--gate", "conda-forge")
+    assert [each["adds"] for each in result["gated"]] == [
+        ["_x86_64-microarch-level >=2"],
+        ["_x86_64-microarch-level >=3"],
+    ]
+    assert not list((tmp_path / "out/noarch").glob("*.conda"))
+
+
+def test_every_form_of_a_served_index_is_patched_and_undo_restores_each_byte(channel):
+    conda_index(channel, "--zst", "--bz2", "--current-repodata", "--write-shards")
+    before = tree(channel)
+    applied = channel_json("patch", channel, "--apply")
+    after = tree(channel)
+    assert {path.rpartition("/")[2] for path in applied["set_aside"]} == {
+        "repodata_shards.msgpack.zst"
+    }
+    assert all(after[path] == before[path] for path in before if path.name.startswith("demo-"))
+    assert GATE_V2 in (channel / "linux-64/current_repodata.json").read_text()
+    with serving(channel) as server:
+        assert chosen(server.url, "core2") == "1.0"
+    assert "/linux-64/repodata.json.zst" in server.requests
+    assert channel_json("patch", channel, "--undo")["exact"]
+    assert tree(channel) == before
+
+
+def test_applying_again_changes_nothing_and_one_undo_takes_back_several_patches(channel):
+    add_package(channel, "wide", "1.0", 3)
+    before = tree(channel)
+    channel_command("patch", channel, "--apply", "--name", "demo")
+    once = tree(channel)
+    assert (
+        "Nothing to gate" in channel_command("patch", channel, "--apply", "--name", "demo").stdout
+    )
+    assert tree(channel) == once
+    channel_command("patch", channel, "--apply", "--name", "wide")
+    assert set(instructions(channel)["packages.conda"]) == {FAULTY, "wide-1.0-0.conda"}
+    assert "Took the gates off 2 packages" in channel_command("patch", channel, "--undo").stdout
+    assert tree(channel) == before
+
+
+def test_the_gates_outlast_indexing_and_undo_then_keeps_what_was_added_since(channel):
+    channel_command("patch", channel, "--apply")
+    add_package(channel, "later", "1.0")
+    conda_index(channel)
+    assert records(channel)[FAULTY]["depends"] == ["base", GATE_V2]
+    assert not channel_json("patch", channel, "--undo")["exact"]
+    assert records(channel)[FAULTY]["depends"] == ["base"]
+    assert "later-1.0-0.conda" in records(channel)
+    assert GATE_V2 not in json.dumps(instructions(channel))
+
+
+def test_undo_leaves_the_gate_where_another_platform_has_come_to_need_it(channel):
+    channel_command("patch", channel, "--apply")
+    add_package(channel, "later", "1.0", 2, subdir="osx-64", depends=[GATE_V2])
+    channel_command("patch", channel, "--undo")
+    assert records(channel)[FAULTY]["depends"] == ["base"]
+    assert all((channel / "noarch" / name).exists() for name in records(channel, "noarch"))
+    assert records(channel, "noarch")
+
+
+def test_a_served_channels_own_patches_are_carried_into_the_new_instructions(channel, tmp_path):
+    theirs = {"packages.conda": {FAULTY: {"license": "MIT"}}, "remove": ["old-1-0.conda"]}
+    (channel / "linux-64/patch_instructions.json").write_text(json.dumps(theirs))
+    with serving(channel) as server:
+        channel_command("patch", server.url, "-o", tmp_path / "out")
+    merged = instructions(tmp_path / "out")
+    assert merged["packages.conda"] == {FAULTY: {"license": "MIT", "depends": ["base", GATE_V2]}}
+    assert merged["remove"] == ["old-1-0.conda"]
+
+
+def test_a_mirror_keeps_the_records_of_files_that_it_lacks(channel, fresh):
+    (channel / "linux-64/demo-1.0-0.conda").unlink()
+    before = records(channel)
+    result = channel_json("patch", channel, "--apply", *fresh, status=2)
+    assert file_names(result["unreadable"]) == ["demo-1.0-0.conda"]
+    before[FAULTY]["depends"].append(GATE_V2)
+    assert records(channel) == before
+
+
+def test_a_noarch_package_is_reported_but_not_kept_off_other_architectures(channel, tmp_path):
+    add_package(channel, "anywhere", "1.0", 3, subdir="noarch")
+    result = channel_json("patch", channel, "-o", tmp_path / "out", status=1)
+    assert file_names(result["not_gated"]) == ["anywhere-1.0-0.conda"]
+    assert instructions(tmp_path / "out", "noarch")["packages.conda"] == {}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["channel"], "there is nowhere to put the patch"),
+        (["channel", "--undo"], "has no patch of isaforge's to undo"),
+        (["channel", "--undo", "--name", "demo"], "--undo takes back the whole patch"),
+        (["http://127.0.0.1/main", "--apply"], "only a folder can be patched in place"),
+    ],
+)
+def test_a_request_that_cannot_be_met_changes_nothing(channel, monkeypatch, arguments, message):
+    monkeypatch.chdir(channel.parent)
+    before = tree(channel)
+    assert message in channel_command("patch", *arguments, status=2).stderr
+    assert tree(channel) == before
+
+
+@pytest.mark.slow
+def test_of_conda_forges_numpy_2_3_5_and_2_4_6_only_the_newer_is_gated(tmp_path):
+    channel = tmp_path / "channel"
+    (conda_forge,) = open_channels(["conda-forge"], override=True)
+    published = list(conda_forge.records("linux-64", "numpy"))
+    newest = [
+        max((r for r in published if r.matches(f"numpy =={version} py311*")), key=lambda r: r.build)
+        for version in ("2.3.5", "2.4.6")
+    ]
+    publish(channel, map(fetch_package, newest))
+    gated = channel_json("patch", channel, "--apply")["gated"]
+    assert [(each["version"], each["adds"]) for each in gated] == [("2.4.6", [GATE_V2])]
+    for solver in ("libmamba", "micromamba"):
+        for archspec, version in [("core2", "2.3.5"), ("x86_64_v2", "2.4.6")]:
+            solution = would_install(
+                solver, ["numpy"], [channel, "conda-forge"], archspec, strict=True
+            )
+            assert solution["numpy"].version == version
