@@ -42,7 +42,7 @@ class TerminalProgress(Progress):
         self._console.print(terminal.styled(message), soft_wrap=True)
 
     def warn(self, message: str) -> None:
-        line = terminal.styled("warning: ", terminal.UNSURE) + terminal.styled(message)
+        line = Text.assemble(("warning: ", terminal.UNSURE), terminal.styled(message))
         self._console.print(line, soft_wrap=True)
 
     @contextmanager

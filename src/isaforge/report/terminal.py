@@ -57,7 +57,7 @@ def fields(values: Mapping[str, str | Text]) -> None:
     for label, value in shown.items():
         for index, line in enumerate(value.wrap(out, max(out.width - width, 20))):
             line.rstrip()
-            out.print(styled(("" if index else f"  {label}").ljust(width), QUIET) + line)
+            say(styled(("" if index else f"  {label}").ljust(width), QUIET), line)
 
 
 def next_step(remedy: str, *, stderr: bool = False) -> None:
