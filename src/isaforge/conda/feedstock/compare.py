@@ -115,7 +115,9 @@ def _changes(
         if _commands(was) != _commands(build) and level in old:
             yield f"has another script at v{level} than before"
         if level in old and not expected.renumbers:
-            yield from _identity_changes(was, build, same_hash=stays and not expected.rehashes)
+            # An exact pin carries a levelled sibling's new hash into this build's.
+            same_hash = stays and not expected.rehashes and was.requirements == build.requirements
+            yield from _identity_changes(was, build, same_hash=same_hash)
         if build.noarch and level not in old and _gate_level(build):
             yield "is noarch, and yet gated"
 

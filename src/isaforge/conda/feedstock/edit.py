@@ -134,5 +134,7 @@ def _jobs_added(
 
 
 def _changes(files: Iterable[SourceFile]) -> tuple[Change, ...]:
-    changes = (Change(file.path, file.original, file.content) for file in files)
+    changes = (
+        Change(file.path, file.original, file.content, tuple(file.numbers)) for file in files
+    )
     return tuple(change for change in changes if change.before != change.after)

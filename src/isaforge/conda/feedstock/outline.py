@@ -212,6 +212,8 @@ class _Reader:
         node.value, node.column = value[0] if value else "", column
         for each in [*added, node]:
             each.selector = _selector(text[column + len(node.value) :])
+        if len(added) == 2:
+            _join_alternatives(*added)
 
     def _attach(self, node: Node) -> Node:
         parent = self._last
@@ -227,3 +229,25 @@ def _holds(parent: Node, node: Node) -> bool:
     """YAML lets a list's dashes stand level with its key."""
     level_list = parent.key is not None and node.key is None and not parent.value
     return parent.indent < node.indent or (parent.indent == node.indent and level_list)
+
+
+def _join_alternatives(item: Node, key: Node) -> None:
+    """Two `- name:` lines in a row, each under a condition, start one item and share its body."""
+    assert item.parent
+    *_, previous, _ = [item, *item.parent.children]
+    if previous is item or [child.key for child in previous.children] != [key.key]:
+        return
+    if previous.selector and item.selector:
+        previous.selector = f"({previous.selector}) or ({item.selector})"
+    elif _is_else_of(previous, item):
+        previous.guards = previous.guards[:-1]
+    else:
+        return
+    item.parent.children.pop()
+    previous.children.append(key)
+    key.parent = previous
+
+
+def _is_else_of(first: Node, second: Node) -> bool:
+    alike = bool(first.guards and second.guards) and first.guards[:-1] == second.guards[:-1]
+    return alike and second.guards[-1].startswith(f"not {first.guards[-1]}")

@@ -46,7 +46,7 @@ class Plan:
             del missing[0]
         for key in reversed(missing):
             lines = self.recipe.under(key, lines, condition)
-        if block.selector:
+        if block.selector and all(child.selector for child in block.children):
             lines = [_only_if(line, block.selector) for line in lines]
         if parent is self.recipe.root:
             lines = ["", *lines]

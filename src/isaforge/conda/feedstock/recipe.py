@@ -113,10 +113,20 @@ class Recipe(Document):
             parse_yaml(self.text.encode(errors="replace").decode(), str(self.path))
         if not any(self.root.find(key) for key in ("package", "recipe", "outputs")):
             raise self.refusal(None, "has no package section", "give a conda recipe")
+        for block in self.blocks():
+            self._refuse_shorthand(block)
         for index, line in enumerate(self.lines):
             if re.match(r"\s*\{%-?\s*(include|extends)\b", line):
                 by_hand = "paste the other file's lines in its place"
                 raise self.refusal(index, "takes part of the recipe from another file", by_hand)
+
+    def _refuse_shorthand(self, block: Node) -> None:
+        """An alias, a macro or brackets would hide what an output compiles."""
+        sections = [block, *block.find("build"), *block.find("requirements")]
+        for node in [*sections, *block.find("requirements", "build")]:
+            for alias in [node] if node.value.startswith(("*", "{", "[")) else node.find("<<"):
+                by_hand = "write it out in full, with one key or entry on each line"
+                raise self.refusal(alias.line, f"cannot see through {alias.value}", by_hand)
 
 
 def as_template(node: Node) -> str:

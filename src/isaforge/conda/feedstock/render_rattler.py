@@ -63,6 +63,8 @@ def _build(rendered: RenderedVariant, rendering: Rendering, level: int) -> Build
     script = build.pop("script", None)
     if isinstance(script, dict):
         script, build["script"] = script.pop("content", None), script
+    elif isinstance(script, str) and _is_file(rendering.recipe.parent, script):
+        script, build["script"] = None, {"file": script}
     # Stages are not packages, and our edits to them are seen in the packages that they feed.
     for key in ("context", "used_variant", "staging_caches"):
         recipe.pop(key, None)
@@ -95,3 +97,8 @@ def _spec(spec: Any, pins: dict[str, Any]) -> str:
     if subpackage.get("exact") and (pin := pins.get(subpackage["name"])):
         return f"{pin.name} {pin.version} {pin.build_string}"
     return json.dumps(spec)
+
+
+def _is_file(folder: Path, script: str) -> bool:
+    """A lone word is run as a file where there is one; in a list it would be a command."""
+    return any(script in (path.name, path.stem) for path in folder.iterdir())

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import io
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -41,16 +43,21 @@ class Change:
     path: Path
     before: bytes | None
     after: bytes | None
+    origins: tuple[int, ...]
+    """For each line of `after`, the number of the line of `before` that it is, or follows."""
 
     def patch(self, name: str) -> bytes:
         """A unified diff for `git apply` or `patch -p1`, in which the file is called `name`."""
-        lines = difflib.diff_bytes(
-            difflib.unified_diff,
-            (self.before or b"").splitlines(keepends=True),
-            (self.after or b"").splitlines(keepends=True),
-            b"/dev/null" if self.before is None else b"a/" + os.fsencode(name),
-            b"/dev/null" if self.after is None else b"b/" + os.fsencode(name),
-        )
+        # Numbered, or difflib would pair up the lines of outputs that look alike.
+        old = [b"%d\0%s" % pair for pair in enumerate(io.BytesIO(self.before or b""), start=1)]
+        new = [
+            b"%d\0%s" % pair
+            for pair in zip(self.origins, io.BytesIO(self.after or b""), strict=True)
+        ]
+        old_name = b"/dev/null" if self.before is None else b"a/" + os.fsencode(name)
+        new_name = b"/dev/null" if self.after is None else b"b/" + os.fsencode(name)
+        numbered = difflib.diff_bytes(difflib.unified_diff, old, new, old_name, new_name)
+        lines = (re.sub(rb"\d+\0", b"", line, count=1) for line in numbered)
         unterminated = b"\n\\ No newline at end of file\n"
         return b"".join(line if line.endswith(b"\n") else line + unterminated for line in lines)
 

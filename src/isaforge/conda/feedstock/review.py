@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from isaforge.base.errors import Problem
 from isaforge.conda.feedstock.edit import plan_for
@@ -34,6 +36,8 @@ def review(feedstock: Feedstock, edit: Edit) -> Iterator[Finding]:
     levels = {level for own in edit.levels.values() for level in own}
     old = {level for own in edit.levels_before.values() for level in own}
     yield from _defeating_flags(plan, scripts)
+    for file in (plan.recipe, *scripts):
+        yield from _flags_set_afresh(plan, file)
     yield from _outputs_left_behind(plan)
     if old and levels - old:
         yield from _scripts_that_choose(plan, scripts, levels - old)
@@ -50,24 +54,31 @@ def review(feedstock: Feedstock, edit: Edit) -> Iterator[Finding]:
 
 def _defeating_flags(plan: Plan, scripts: Collection[SourceFile]) -> Iterator[Finding]:
     recipe, folder = plan.recipe, plan.recipe.path.parent
-    problems = [
-        Problem(str(folder / flag.file), flag.line, f"{flag.flag} {flag.effect}", _KEEP_FLAG)
+    flags = [
+        replace(flag, file=str(folder / flag.file))
         for flag in scan_tree(folder)
         if not flag.file.endswith((".sh", ".bat"))
     ]
     for file in (recipe, *scripts):
         lines = _their_lines(plan, file)
-        for flag in scan_text("\n".join(lines), file.path.name):
-            if not _is_level_aware(lines, flag.line - 1, recipe.key):
-                problems.append(
-                    file.problem(flag.line - 1, f"{flag.flag} {flag.effect}", _KEEP_FLAG)
-                )
-        for index, line in enumerate(lines):
-            match = _ASSIGNMENT.match(line)
-            if match and "FLAGS" not in match["value"] and recipe.key not in line:
-                message = f"{match['name']} is set afresh, which drops the level's flag"
-                problems.append(file.problem(index, message, f"add to {match['name']} instead"))
-    yield from (Finding(Kind.DEFEATING_FLAG, problem) for problem in problems)
+        found = scan_text("\n".join(lines), str(file.path))
+        flags += [flag for flag in found if not _is_level_aware(lines, flag.line - 1, recipe.key)]
+    for place, group in itertools.groupby(flags, lambda flag: (flag.file, flag.line)):
+        first, *others = group
+        more = f" (and {len(others)} more on this line)" if others else ""
+        yield Finding(
+            Kind.DEFEATING_FLAG, Problem(*place, f"{first.flag} {first.effect}{more}", _KEEP_FLAG)
+        )
+
+
+def _flags_set_afresh(plan: Plan, file: SourceFile) -> Iterator[Finding]:
+    for index, line in enumerate(_their_lines(plan, file)):
+        match = _ASSIGNMENT.match(line)
+        if match and not re.search(rf"FLAGS|{plan.recipe.key}", match["value"], re.IGNORECASE):
+            message = f"{match['name']} is set afresh, which drops the level's flag"
+            yield Finding(
+                Kind.DEFEATING_FLAG, file.problem(index, message, f"add to {match['name']} instead")
+            )
 
 
 def _their_lines(plan: Plan, file: SourceFile) -> list[str]:

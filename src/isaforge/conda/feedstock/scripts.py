@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,8 +78,13 @@ def _names_a_file(recipe: Recipe, node: Node, platform: str) -> bool:
     beside_name = node.key == "script" and node.parent.key is None
     if beside_name or "file" in (node.key, node.parent.key):
         return True
-    return bool(node.value) and any(
-        isinstance(text, str) and " " not in text and text.endswith((".sh", ".bat", ".py"))
+    # rattler-build runs a lone word as a file where it can, and adds the suffix if need be.
+    if not node.value or node.continuation or " " in re.sub(r"\{\{.*?\}\}", "", node.text):
+        return False
+    return any(
+        not isinstance(text, str)
+        or text.endswith((".sh", ".bat", ".py"))
+        or any(recipe.path.parent.joinpath(text + end).is_file() for end in (".sh", ".bat"))
         for text in _texts(recipe, node, platform)
     )
 

@@ -26,7 +26,8 @@ class SourceFile:
         pairs = re.findall(r"(.*?)(\r?\n)", text + self._newline * self._unterminated)
         self.lines: list[str] = [line for line, _ in pairs]
         self._ends: list[str] = [end for _, end in pairs]
-        self._numbers = list(range(1, len(pairs) + 1))
+        self.numbers = list(range(1, len(pairs) + 1))
+        """The number that each line has on the disk. A new line has that of the one above."""
         self.revision = 0
 
     @property
@@ -52,19 +53,15 @@ class SourceFile:
     def insert(self, index: int, lines: Sequence[str]) -> None:
         self.lines[index:index] = lines
         self._ends[index:index] = [self._newline] * len(lines)
-        self._numbers[index:index] = [self.number_of(index - 1) if index else 1] * len(lines)
+        self.numbers[index:index] = [self.numbers[index - 1] if index else 1] * len(lines)
         self.revision += 1
 
     def delete(self, start: int, stop: int) -> None:
-        del self.lines[start:stop], self._ends[start:stop], self._numbers[start:stop]
+        del self.lines[start:stop], self._ends[start:stop], self.numbers[start:stop]
         self.revision += 1
 
-    def number_of(self, index: int) -> int:
-        """The number that a line has on the disk, whatever was inserted above it since."""
-        return self._numbers[index]
-
     def problem(self, index: int | None, message: str, remedy: str | None = None) -> Problem:
-        line = None if index is None else self.number_of(index)
+        line = None if index is None else self.numbers[index]
         return Problem(str(self.path), line, message, remedy)
 
     def refusal(self, index: int | None, reason: str, by_hand: str) -> InvalidInputError:

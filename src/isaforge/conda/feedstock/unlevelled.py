@@ -72,10 +72,24 @@ def _keep_number(plan: Plan, output: Output) -> None:
     if not output.position or output.merged or any(node.guards for node in inherited):
         reason = f"{output.label} gets no levels, but has the number of the outputs that do"
         raise recipe.refusal(inherited[0].line, reason, "give each output a number of its own")
+    if recipe.has_selectors and output.role is Role.UNCHANGED:
+        _spell_out_number(plan, output)
     lines = [without_offset(recipe.lines[node.line].strip()) for node in inherited]
     # A build section would cost the output all else that it takes from the top level's.
     beside_name = recipe.has_selectors and not block.find("build") and _has_more_to_inherit(recipe)
     plan.add(block, [] if beside_name else ["build"], [NUMBER_COMMENT, *lines])
+
+
+def _spell_out_number(plan: Plan, output: Output) -> None:
+    """conda-build's PKG_BUILDNUM is the top level's number, even in an output that has its own."""
+    recipe, block = plan.recipe, plan.block(output)
+    numbers = setting(recipe, output, "number")
+    for node in filter(pins_by_number, [*block.walk(), *setting(recipe, output, "string")]):
+        if len(numbers) > 1 or node.continuation or node not in block.walk():
+            reason = f"{output.label} gets no levels, but PKG_BUILDNUM would follow them"
+            raise recipe.refusal(node.line, reason, "write the output's own number in its place")
+        parts = re.split(r"\{\{\s*PKG_BUILDNUM\s*\}\}", recipe.lines[node.line])
+        recipe.rewrite(node.line, without_offset(numbers[0].text).join(parts))
 
 
 def _has_more_to_inherit(recipe: Recipe) -> bool:

@@ -1,0 +1,2 @@
+conda_build:
+  pkg_format: '2'

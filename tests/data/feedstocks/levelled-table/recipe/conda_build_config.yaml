@@ -1,0 +1,3 @@
+microarch_level:
+  - 1
+  - 3  # [unix and x86_64]

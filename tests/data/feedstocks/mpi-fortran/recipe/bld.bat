@@ -1,0 +1,2 @@
+@echo on
+nmake install || exit 1

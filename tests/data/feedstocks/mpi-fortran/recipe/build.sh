@@ -1,0 +1,5 @@
+#!/bin/bash
+set -euo pipefail
+
+./configure --prefix="$PREFIX"
+make install

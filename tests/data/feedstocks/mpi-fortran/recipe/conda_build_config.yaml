@@ -1,0 +1,3 @@
+mpi:
+  - serial
+  - mpich  # [unix]

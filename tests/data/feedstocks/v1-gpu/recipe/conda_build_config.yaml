@@ -1,0 +1,3 @@
+device:
+  - cpu
+  - gpu  # [linux]

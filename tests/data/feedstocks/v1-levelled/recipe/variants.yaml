@@ -1,0 +1,5 @@
+x86_64_microarch_level:
+  - if: unix and x86_64
+    then:
+      - "1"
+      - "3"
