@@ -85,11 +85,12 @@ def _linked_file(headers: Headers, cuda: tuple[memoryview, ...]) -> Image:
     symbols = dynamic.symbols
     kind = _kind(headers, dynamic)
     exported = symbols.defined(STT_FUNC)
+    imported = {index: symbols.name(index) for index in set(dynamic.imports.values())}
     entries = [Entry(address, "constructor") for address in dynamic.constructors()]
     if kind == "executable":
         entries.append(Entry(headers.entry, "start"))
     else:
-        modules = symbols.addresses_named(b"PyInit") + symbols.addresses_named(b"PyModExport")
+        modules = symbols.addresses_matching(rb"Py(?:Init|ModExport)U?_")
         entries += [Entry(address, "module") for address in modules]
 
     def name_functions(addresses: Collection[int]) -> dict[int, str]:
@@ -101,14 +102,10 @@ def _linked_file(headers: Headers, cuda: tuple[memoryview, ...]) -> Image:
         kind,
         headers.data,
         code=_code(headers),
-        variables=tuple(
-            range(each.address, each.address + each.memory_size)
-            for each in headers.loads
-            if each.flags & elf.PF_W
-        ),
+        variables=tuple(_variables(headers)),
         functions=_functions(headers),
         pointers=dynamic.pointers,
-        imports=NamesByAddress(symbols, dynamic.imports),
+        imports={slot: imported[index] for slot, index in dynamic.imports.items()},
         exports=NamesByAddress(symbols, {symbols.values[index]: index for index in exported}),
         entries=tuple(entries),
         resolvers=tuple(sorted(dynamic.resolvers)),
@@ -156,6 +153,18 @@ def _code(headers: Headers) -> tuple[Region, ...]:
         for each in headers.loads
         if each.flags & elf.PF_X
     )
+
+
+def _variables(headers: Headers) -> Iterator[range]:
+    """The writable segments, less the part that the loader makes read-only when it is done."""
+    frozen = headers.segments_of(elf.PT_GNU_RELRO)
+    for segment in headers.loads:
+        if segment.flags & elf.PF_W:
+            start, end = segment.address, segment.address + segment.memory_size
+            thawed = (
+                each.address + each.memory_size for each in frozen if start <= each.address < end
+            )
+            yield range(max(thawed, default=start), end)
 
 
 def _functions(headers: Headers) -> array[int]:

@@ -9,7 +9,7 @@ from isaforge.binary.image import CorruptBinaryError
 from isaforge.binary.strings import string_at
 
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE = 1, 2, 3, 4
-PT_GNU_EH_FRAME = 0x6474E550
+PT_GNU_EH_FRAME, PT_GNU_RELRO = 0x6474E550, 0x6474E552
 PF_X, PF_W = 1, 2
 SHT_SYMTAB, SHT_NOBITS = 2, 8
 SHF_EXECINSTR = 4

@@ -48,10 +48,11 @@ class SymbolTable:
             if self.sections[index] and self.type(index) in (STT_FUNC, STT_GNU_IFUNC)
         }
 
-    def addresses_named(self, prefix: bytes) -> list[int]:
-        """The addresses of the defined symbols whose names begin with `prefix`."""
-        offsets = {found.start() for found in re.finditer(re.escape(prefix), self._strings)}
-        wanted = compress(range(len(self)), map(offsets.__contains__, self.name_offsets))
+    def addresses_matching(self, pattern: bytes) -> list[int]:
+        """The addresses of the defined symbols whose names begin as `pattern` does."""
+        offsets = {found.start() for found in re.finditer(pattern, self._strings)}
+        rows = range(len(self) if offsets else 0)
+        wanted = compress(rows, map(offsets.__contains__, self.name_offsets))
         return [self.values[index] for index in wanted if self.sections[index]]
 
 

@@ -20,6 +20,7 @@ RUNS = 64
 """The ordinary functions are cut into this many equal runs, in order of address."""
 
 _ORDINARY_CALLEES = 3
+_OF_NO_LEVEL = bits_of(feature for feature in FEATURES if level_of(feature) is None)
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Census:
             if function not in exposure.accepted:
                 self._by_traits.setdefault(self._program.traits[function], []).append(function)
 
-    def users(self, feature: str) -> list[int]:
-        return self._select(BIT[feature], 0)
+    def users(self, feature: str, *, only_levels: bool = False) -> list[int]:
+        return self._select(BIT[feature], _OF_NO_LEVEL if only_levels else 0)
 
     def witnesses(self, feature: str) -> list[int]:
         """Its users, but for those that a newer feature marks as meant for a newer CPU."""
@@ -53,6 +54,11 @@ class Census:
 
     def anywhere(self, feature: str) -> Tally:
         return self._tally(self._ordinary_witnesses(feature), len(self._vector_functions))
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether a check near the entry hides most of the code, as if all were dispatched."""
+        return 4 * self._exposed_vector_functions < len(self._vector_functions)
 
     def _select(self, wanted: int, unwanted: int) -> list[int]:
         groups = self._by_traits.items()

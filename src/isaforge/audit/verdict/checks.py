@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 
+from isaforge.audit.verdict.names import tells_of_the_cpu
 from isaforge.audit.verdict.program import Program
 from isaforge.binary.flow import Step
 from isaforge.binary.forms import ASKS_CPU, Edge
 
-# Functions and variables of other libraries that tell of the CPU, by the words in their names.
-_CHECK_NAME = re.compile(
-    r"cpu_?(id|info|feature|flag|support|model|has|cap|indicator|isa|arch|type)"
-    r"|(have|has|supports?|check|detect)_?(sse|avx|simd|isa\b)"
-    r"|ia32cap|hardwaresupport|supportedtargets|chosentarget|isa_available"
-    r"|processorfeaturepresent|xstatefeatures|^sysctlbyname$",
-    re.IGNORECASE,
-)
 _REPORTER_SIZE = 400
 _REPORTER_DEPTH = 3
 _RECORD_SIZE = 32
@@ -33,14 +25,12 @@ class Checks:
 
     def __init__(self, program: Program) -> None:
         self._program, self._graph = program, program.graph
-        image = program.image
         probes = set(program.having(ASKS_CPU))
-        imported = self._graph.nodes_at(
-            slot for slot, name in image.imports.items() if _CHECK_NAME.search(name)
-        )
+        imported = program.imported(tells_of_the_cpu)
         self.reporters = probes | set(imported)
         self.answers: set[int] = set()
-        self.guards = probes | set(program.functions_at(image.resolvers))
+        self.guards = probes | set(program.functions_at(program.image.resolvers))
+        self._written: dict[int, bool] = {}
         self._spread(probes, imported)
 
     def __bool__(self) -> bool:
@@ -74,24 +64,31 @@ class Checks:
             callers |= {user for each in reporters & probes for user in users(each, Edge.ADDRESS)}
             for caller in callers:
                 # One that sets many variables has other business, and most are not about the CPU.
-                for cells in (self._written_by(caller), () if depth else self._filled_by(caller)):
+                short = self._graph.size(caller) <= _REPORTER_SIZE
+                filled = self._filled_by(caller) if depth <= short else set()
+                for cells in (self._written_by(caller), filled):
                     answers.update(cells if len(cells) <= _FEW_VARIABLES else ())
             answers -= self.answers
             self.answers |= answers
             readers = {user for each in answers for user in users(each, Edge.READ, Edge.ADDRESS)}
             self.guards |= callers | readers
-            reporters = set(filter(self._only_reports, (callers | readers) - self.reporters))
+            reporters = {
+                each
+                for each in (callers | readers) - self.reporters
+                if self._only_reports(each, calls_probe=not depth and each in callers)
+            }
             self.reporters |= reporters
             answers = set()
 
-    def _only_reports(self, function: int) -> bool:
+    def _only_reports(self, function: int, calls_probe: bool) -> bool:
         program = self._program
-        if self._graph.size(function) > _REPORTER_SIZE or program.features_of(function):
+        if tells_of_the_cpu(program.image.exports.get(self._graph.starts[function], "")):
+            return True
+        short = self._graph.size(function) <= _REPORTER_SIZE
+        if program.features_of(function) or (not short and not calls_probe):
             return False
-        used = set(
-            map(program.through_stubs, self._graph.targets(function, Edge.CALL, Edge.ADDRESS))
-        )
-        others = [each for each in used - self.reporters if self._graph.is_function(each)]
+        used = map(program.through_stubs, self._graph.targets(function, Edge.CALL, Edge.ADDRESS))
+        others = [each for each in set(used) - self.reporters if self._graph.is_function(each)]
         return len(others) <= 1 and not any(map(program.features_of, others))
 
     def _written_by(self, function: int) -> set[int]:
@@ -108,8 +105,13 @@ class Checks:
                 fields = graph.cells_between(
                     graph.address(cell), graph.address(cell) + _RECORD_SIZE
                 )
-                found |= {cell, *(each for each in fields if not graph.sources(each, Edge.WRITE))}
+                found |= {cell, *(each for each in fields if not self._is_written(each))}
         return found
+
+    def _is_written(self, cell: int) -> bool:
+        if cell not in self._written:
+            self._written[cell] = bool(self._graph.sources(cell, Edge.WRITE))
+        return self._written[cell]
 
     def _variables(self, nodes: Iterable[int]) -> Iterator[int]:
         graph, spans = self._graph, self._program.image.variables

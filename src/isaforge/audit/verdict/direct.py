@@ -11,13 +11,14 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from isaforge.audit.verdict.exposure import Exposure
+from isaforge.audit.verdict.names import stem_before_cpu
 from isaforge.binary.flow import Step
 from isaforge.binary.forms import BIT, LEGACY_SSE, Edge, Role
 from isaforge.isa.features import prerequisites
 
 _QUICK_RETURN = 40
 """Instructions."""
-_BYTES_A_FEATURE = 150_000
+_BYTES_A_FEATURE = 60_000
 _LONGEST_CHAIN = 8
 _FEW_KERNELS = 200
 
@@ -66,19 +67,24 @@ class DirectCalls:
         for caller in sorted(self._exposure.in_use.among(callers)):
             if self._afford(caller):
                 steps = self._program.calls_in(caller).get(callee, [])
-                found = self._has_no_choice(caller, steps) and self._climb([caller, *chain], seen)
+                sure = self._has_no_choice(caller, steps, strictly=self._is_named_for_cpu(callee))
+                found = sure and self._climb([caller, *chain], seen)
                 if found:
                     return found
         return None
 
-    def _has_no_choice(self, function: int, steps: list[Step]) -> bool:
+    def _has_no_choice(self, function: int, steps: list[Step], strictly: bool = False) -> bool:
         if not steps:
             return False
         bypass = self._program.flow(function).bypass(steps)
         if bypass is None:
             return True
         governed = self._exposure.checks.governed(function)
-        if any(step.address in governed for step in steps) or len(bypass) > _QUICK_RETURN:
+        if (
+            strictly
+            or len(bypass) > _QUICK_RETURN
+            or governed.intersection(s.address for s in steps)
+        ):
             return False
         return not any(self._does_work(step, function, bypass) for step in bypass)
 
@@ -99,6 +105,10 @@ class DirectCalls:
             not in self._program.image.imports
         )
 
+    def _is_named_for_cpu(self, function: int) -> bool:
+        name = self._program.image.exports.get(self._graph.starts[function], "")
+        return stem_before_cpu(name) is not None
+
     def _afford(self, function: int) -> bool:
         self._budget -= self._graph.size(function)
         return self._budget >= 0
@@ -109,12 +119,7 @@ class DirectCalls:
         exposure, program = self._exposure, self._program
         found = {*exposure.loaders, *exposure.starts}
         if program.entries("module"):
-            parsers = [
-                slot
-                for slot, name in program.image.imports.items()
-                if name.startswith(("Py", "_Py"))
-            ]
-            for cell in self._graph.nodes_at(parsers):
+            for cell in program.imported(lambda name: name.startswith(("Py", "_Py"))):
                 found.update(exposure.in_use.among(program.users(cell, Edge.CALL, Edge.READ)))
         elif len(program.featured) <= _FEW_KERNELS:
             found.update(exposure.interface)

@@ -15,7 +15,8 @@ from isaforge.binary.graph import Reach
 
 # Looking inside a guard is slow, so it is done for those nearest to the entries.
 _ROUNDS = 4
-_BYTES_A_ROUND = 100_000
+_MOST_STEPS = 20_000
+_BYTES_A_ROUND = 50_000
 _MAIN_WRAPPER_SIZE = 100
 _MODULE_NAME_OFFSET = 40
 
@@ -78,13 +79,17 @@ class Exposure:
             # Only these could matter, among what may be half a million exports.
             suspects = graph.walk(program.featured, USES, self.checks.guards, backwards=True)
             chosen = graph.walk(self.checks.guards, USES)
-            suspected = set(suspects.among(program.exported)) - self.checks.guards
-            kernels = set(chosen.among(suspected))
+            suspected = set(suspects.among(program.exported))
+            kernels = set(chosen.among(suspected)) - self.checks.guards
             named = program.names(suspected - kernels)
-            kernels.update(each for each, name in named.items() if stem_before_cpu(name) is not None)
+            kernels.update(
+                each for each, name in named.items() if stem_before_cpu(name) is not None
+            )
         else:
             kernels = self._variants()
-        return [each for each in program.exported if each not in kernels and not self._serves_avx(each)]
+        return [
+            each for each in program.exported if each not in kernels and not self._serves_avx(each)
+        ]
 
     def _variants(self) -> set[int]:
         """Exports like `sum_avx2` beside a plainer `sum`, between which the caller chooses."""
@@ -93,12 +98,16 @@ class Exposure:
         stems = {each: stem for each, name in named.items() if (stem := stem_before_cpu(name))}
         if not stems or len(stems) * len(program.exported) > 1_000_000:
             return set(stems)
-        others = {each: without_lengths(name) for each, name in program.names(program.exported).items()}
+        others = {
+            each: without_lengths(name) for each, name in program.names(program.exported).items()
+        }
         return {
             function
             for function, stem in stems.items()
-            if program.legacy_functions > len(program.featured) or any(
-                name.startswith(without_lengths(stem)) and program.features_of(each) < program.features_of(function)
+            if program.legacy_functions > len(program.featured)
+            or any(
+                name.startswith(without_lengths(stem))
+                and program.features_of(each) < program.features_of(function)
                 for each, name in others.items()
             )
         }
@@ -106,7 +115,12 @@ class Exposure:
     def _serves_avx(self, function: int) -> bool:
         """Whether only a caller that has AVX itself could use this export of a baseline library."""
         program = self.program
-        return program.legacy_functions > len(program.featured) and bool(program.features_of(function)) and self._graph.size(function) < 4096 and program.flow(function).passes_wide_vectors()
+        return (
+            program.legacy_functions > len(program.featured)
+            and bool(program.features_of(function))
+            and self._graph.size(function) < 4096
+            and program.flow(function).passes_wide_vectors()
+        )
 
     def _explore(
         self, roots: list[int], kinds: Iterable[Edge], passes: Callable[[int], Iterable[int]]
@@ -130,7 +144,7 @@ class Exposure:
     def _nearest(self, region: Region, guards: set[int]) -> Iterator[int]:
         budget = _BYTES_A_ROUND
         for guard in sorted(region.among(guards), key=lambda g: (len(region.path_to(g)), g)):
-            if budget > 0 and self._graph.size(guard) <= 10 * _BYTES_A_ROUND:
+            if budget > 0 and self._graph.size(guard) <= 4 * _BYTES_A_ROUND:
                 budget -= self._graph.size(guard)
                 yield guard
 
@@ -144,7 +158,7 @@ class Exposure:
         """What a guard uses whatever the CPU is: what comes first, and what it is bound to call."""
         yield from self._called_before_check(guard)
         flow, calls = self.program.flow(guard), self.program.calls_in(guard)
-        if len(calls) * len(flow.steps) <= _BYTES_A_ROUND:
+        if len(calls) * len(flow.steps) <= _MOST_STEPS:
             yield from (callee for callee, steps in calls.items() if flow.bypass(steps) is None)
         if guard in self.loaders:
             yield from filter(self._defines_module, self._graph.targets(guard, Edge.ADDRESS))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property, reduce
 from itertools import compress
 from operator import or_
@@ -30,6 +30,7 @@ USES = (*CALLS, Edge.ADDRESS, Edge.READ, Edge.NEXT)
 """The edges by which code may come to run: also a taken address, or a table that holds one."""
 
 _STUB_SIZE = 16
+_TOO_LONG_FOR_DATA = 64
 _JUMP_THROUGH_SLOT = re.compile(rb"(\xf3\x0f\x1e\xfa)?[\xf2\x48]?\xff\x25")
 _TRANSFERS = (Role.CALLS, Role.JUMPS, Role.BRANCHES)
 
@@ -134,6 +135,19 @@ class Program:
         starts = self.graph.starts
         return list(compress(range(len(starts)), map(set(self.image.exports).__contains__, starts)))
 
+    def imported(self, wanted: Callable[[str], bool]) -> list[int]:
+        """The slots of the imports whose names are `wanted`."""
+        return self.graph.nodes_at(
+            slot for name, slots in self._slots_by_name.items() if wanted(name) for slot in slots
+        )
+
+    @cached_property
+    def _slots_by_name(self) -> dict[str, list[int]]:
+        slots: dict[str, list[int]] = {}
+        for slot, name in self.image.imports.items():
+            slots.setdefault(name, []).append(slot)
+        return slots
+
     def entries(self, *kinds: str) -> list[int]:
         return self.functions_at(each.address for each in self.image.entries if each.kind in kinds)
 
@@ -157,8 +171,9 @@ class Program:
         return False
 
     def _returns(self, function: int) -> bool:
+        """Whether it ends as code does. Data would not decode for long."""
         end = self.graph.ends[function]
-        return not any(
+        return self.graph.size(function) > _TOO_LONG_FOR_DATA or not any(
             step.instruction.next_ip == end and step.role not in (Role.STOPS, *_TRANSFERS)
             for step in self.flow(function).steps.values()
         )

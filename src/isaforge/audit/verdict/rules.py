@@ -13,7 +13,8 @@ from isaforge.binary.flow import Step
 from isaforge.isa.features import level_covering, level_of, ordered, prerequisites
 
 # The features by which a compiler's baseline shows. Nobody assumes BMI2, say, without AVX.
-_BASELINES = ("sse3", "ssse3", "sse4_1", "sse4_2", "popcnt", "avx", "avx2", "avx512f", "avx512vl")
+_BASELINES = ("sse3", "sse4_1", "sse4_2", "popcnt", "avx", "avx2", "avx512f", "avx512vl")
+_RUNS_WHEN_BLIND = {"sse3": 24, "sse4_1": 24, "popcnt": 24, "avx2": 40}
 _CANDIDATES = 24
 
 
@@ -58,23 +59,29 @@ class Rules:
         return self._witness(feature, functions, "nothing in the file checks the CPU")
 
     def _pervasive(self, feature: str) -> Finding | None:
-        if feature not in _BASELINES or (feature in _BASELINES[6:] and "avx" not in self._required):
+        if feature not in _BASELINES or (feature in _BASELINES[5:] and "avx" not in self._required):
             return None
         tally = self._census.exposed(feature)
         count = len(tally.functions)
-        if (count >= 5 and tally.share >= 0.05) or (count >= 30 and tally.runs >= 12):
+        if (count >= 8 and tally.share >= 0.05 and tally.runs >= 4) or (
+            count >= 30 and tally.runs >= 12
+        ):
             reason = f"{count:,} ordinary functions use it, with no CPU check on the way to them"
             return self._witness(feature, tally.functions, reason)
         tally = self._census.anywhere(feature)
         count = len(tally.functions)
         no_fallback = feature == "avx" and count >= 10 + 20 * self._program.legacy_functions
-        if no_fallback or tally.runs >= RUNS - 6:
+        runs = _RUNS_WHEN_BLIND.get(feature) if self._census.is_blind else None
+        if no_fallback or tally.runs >= (runs or RUNS - 6):
             reason = f"{count:,} ordinary functions use it, all through the file"
             return self._witness(feature, tally.functions, reason)
         return None
 
     def _called_directly(self, feature: str) -> Finding | None:
-        functions = self._exposure.in_use.among(self._census.users(feature))
+        # Features of no level serve special calls, as for AES, that callers know to check for.
+        if level_of(feature) is None:
+            return None
+        functions = self._exposure.in_use.among(self._census.users(feature, only_levels=True))
         chain = self._direct.find(feature, functions)
         if not chain:
             return None
