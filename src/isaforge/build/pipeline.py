@@ -137,7 +137,10 @@ def _gated(shop: Workshop, job: Job, artifact: Path) -> GateResult:
     if not gate.audit.files:
         remedy = f"see in {shop.logs} why; a script must install into $PREFIX"
         raise IsaforgeError(f"the build of {job} installed no files", remedy)
-    if job.kind == "conda" and (claim := conda_claim(read_index(artifact)["depends"])).level != job.level:
+    if (
+        job.kind == "conda"
+        and (claim := conda_claim(read_index(artifact)["depends"])).level != job.level
+    ):
         message = f"{artifact.name} is gated at v{claim.level}, so solvers would misplace it"
         raise GateError(message, "build it from this spec's recipe, with no gate in requirements")
     if gate.passed:

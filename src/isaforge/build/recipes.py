@@ -17,7 +17,9 @@ from isaforge.isa import flags
 
 HEADER = "Written by `isaforge generate`. To change it, change the spec."
 CONDA_GLIBC = "2.17"
+LICENSE_BUNDLER = "cargo-bundle-licenses"
 
+_CRATE_LICENSES = "THIRDPARTY.yml"
 _TOOLS = {
     "cmake": ("cmake", "ninja", "pkg-config"),
     "meson": ("meson", "ninja", "pkg-config"),
@@ -100,6 +102,7 @@ def _script_values(spec: Spec) -> dict[str, object]:
         "carriers": carriers(spec),
         "for_build": [each for each in carriers(spec) if each.variable in _FOR_BUILD],
         "compiler_aliases": [_COMPILER_ALIASES[x] for x in languages if x in _COMPILER_ALIASES],
+        "crate_licenses": _CRATE_LICENSES if _bundles_licenses(spec) else None,
         "rust_target": RUST_TARGET,
         "rust_target_flags": RUST_TARGET_FLAGS,
         "batch_text": escaping.batch_text,
@@ -110,6 +113,7 @@ def _script_values(spec: Spec) -> dict[str, object]:
 def _values(spec: Spec, folder: Path) -> dict[str, object]:
     build, requirements, test = spec.build, spec.requirements, spec.test
     python = ["python"] * bool(spec.pythons)
+    bundler = [LICENSE_BUNDLER] * _bundles_licenses(spec)
     about = {key: getattr(spec.about, key) for key in ("homepage", "summary", "license")}
     return {
         "spec": spec,
@@ -119,7 +123,8 @@ def _values(spec: Spec, folder: Path) -> dict[str, object]:
         "skips_windows": build.system in ("make", "autotools", "script")
         and not build.script_windows,
         "compilers": compilers(spec),
-        "build_requirements": _once(*_TOOLS.get(build.system, ()), *requirements.build),
+        "build_requirements": _once(*_TOOLS.get(build.system, ()), *bundler, *requirements.build),
+        "license_files": [*spec.about.license_files, *[_CRATE_LICENSES] * bool(bundler)],
         "host_requirements": _once(*python, *["pip"] * spec.makes_wheels, *requirements.host),
         "run_requirements": _once(*python, *requirements.run),
         "gates": [(n, gate) for n in spec.levels for gate in level_dependency(n, spec.gate)],
@@ -129,6 +134,10 @@ def _values(spec: Spec, folder: Path) -> dict[str, object]:
         "other_axes": _other_axes(spec),
         "platform_settings": _platform_settings(spec),
     }
+
+
+def _bundles_licenses(spec: Spec) -> bool:
+    return "rust" in spec.build.languages and spec.build.crate_licenses
 
 
 def _once(*requirements: str) -> list[str]:

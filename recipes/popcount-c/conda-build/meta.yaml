@@ -1,0 +1,37 @@
+# Written by `isaforge generate`. To change it, change the spec.
+{% set level = microarch_level | default(1) | int %}
+{% set number = 0 + 100 * (level - 1) %}
+
+package:
+  name: popcount-c
+  version: "1.0.0"
+
+source:
+  path: ../../../examples/popcount-c
+
+build:
+  # Solvers prefer the highest number that the CPU allows.
+  number: {{ number }}
+  string: "x86_64_v{{ level }}_{{ number }}"  # [x86_64]
+  skip: true  # [win]
+
+requirements:
+  build:
+    - {{ compiler('c') }}
+    - {{ stdlib('c') }}
+    - make
+    - pkg-config
+  run:
+    - _isaforge-x86-64-level >=2  # [x86_64 and int(microarch_level) == 2]
+    - _isaforge-x86-64-level >=3  # [x86_64 and int(microarch_level) == 3]
+
+about:
+  home: https://example.org/popcount
+  summary: Count the set bits of standard input
+  license: MIT
+  license_file:
+    - LICENSE
+
+extra:
+  recipe-maintainers:
+    - isaforge

@@ -1,0 +1,45 @@
+# Written by `isaforge generate`. To change it, change the spec.
+schema_version: 1
+
+context:
+  number: ${{ 0 + 100 * ((microarch_level | default(1) | int) - 1) }}
+  suffix: ${{ "x86_64_v" ~ microarch_level ~ "_" ~ number if x86_64 else number }}
+
+package:
+  name: popcount-go
+  version: "1.0.0"
+
+source:
+  path: ../../../examples/popcount-go
+
+build:
+  # Solvers prefer the highest number that the CPU allows.
+  number: ${{ number }}
+  string: ${{ suffix }}
+
+requirements:
+  build:
+    - ${{ compiler('go-nocgo') }}
+    - ${{ stdlib('c') }}
+  run:
+    - if: x86_64 and microarch_level == "2"
+      then: _isaforge-x86-64-level >=2
+    - if: x86_64 and microarch_level == "3"
+      then: _isaforge-x86-64-level >=3
+
+tests:
+  - if: unix
+    then:
+      script:
+        file: run_test.sh
+
+about:
+  homepage: https://example.org/popcount
+  summary: Count the set bits of standard input
+  license: MIT
+  license_file:
+    - LICENSE
+
+extra:
+  recipe-maintainers:
+    - isaforge

@@ -1,0 +1,89 @@
+import io
+import os
+import tarfile
+import zipfile
+
+import pytest
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.build.source import copy_source, source_files, tree_digest
+from support.programs import need, run
+from support.projects import write_project
+
+
+def copied(source, target, leave_out=()):
+    copy_source(source, target, leave_out)
+    return sorted(path.relative_to(target).as_posix() for path in source_files(target))
+
+
+def test_what_earlier_builds_left_is_not_copied(tmp_path):
+    left = [
+        "build/lib.linux-x86_64-cpython-311/a.so",
+        "build/temp.linux-x86_64-cpython-311/a.o",
+        "cmake-out/CMakeCache.txt",
+        "target/CACHEDIR.TAG",
+        "venv/pyvenv.cfg",
+        "out/first/.isaforge/lock",
+        "spec.yaml",
+    ]
+    source = write_project(tmp_path / "a", dict.fromkeys([*left, "a.c", "src/build/b.c"], ""))
+    assert copied(source, tmp_path / "b", [source / "spec.yaml"]) == ["a.c", "src/build/b.c"]
+    assert sorted(os.listdir(tmp_path / "b")) == ["a.c", "src"]
+
+
+def test_what_git_ignores_is_not_copied_and_what_it_has_not_seen_is(tmp_path):
+    source = write_project(tmp_path / "a", {".gitignore": "obj/", "obj/a.o": "", "new.c": ""})
+    run(need("git"), "init", source)
+    assert copied(source, tmp_path / "b") == [".gitignore", "new.c"]
+
+
+def test_compiled_files_are_older_than_their_sources(tmp_path):
+    source = write_project(tmp_path / "a", {"a.c": "", "a": "\x7fELF"})
+    copy_source(source, tmp_path / "b")
+    assert (tmp_path / "b/a").stat().st_mtime < (tmp_path / "b/a.c").stat().st_mtime - 1e6
+
+
+def test_links_out_of_the_source_become_files_and_loops_end(tmp_path):
+    write_project(tmp_path, {"LICENSE": "terms", "a/a.c": "code"})
+    links = {"LICENSE": "../LICENSE", "b.c": tmp_path / "a/a.c", "up": "..", "loop": "loop"}
+    for name, target in links.items():
+        (tmp_path / "a" / name).symlink_to(target)
+    assert copied(tmp_path / "a", tmp_path / "deep/b") == ["LICENSE", "a.c"]
+    assert os.readlink(tmp_path / "deep/b/b.c") == "a.c"
+
+
+def test_the_digest_follows_content_and_names_but_not_times(tmp_path):
+    write_project(tmp_path, {"a.c": "one"})
+    digests = [tree_digest(tmp_path)]
+    for change in [
+        lambda: os.utime(tmp_path / "a.c", (1, 1)),
+        lambda: (tmp_path / "a.c").write_text("two"),
+        lambda: (tmp_path / "a.c").rename(tmp_path / "b.c"),
+    ]:
+        change()
+        digests.append(tree_digest(tmp_path))
+    assert digests[0] == digests[1] and len(set(digests)) == 3
+
+
+def test_a_zip_loses_its_top_folder_and_keeps_its_scripts_executable(tmp_path):
+    member = zipfile.ZipInfo("a-1.0/configure")
+    member.external_attr = 0o755 << 16
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr(member, "")
+    assert copied(tmp_path / "a.zip", tmp_path / "b") == ["configure"]
+    assert os.access(tmp_path / "b/configure", os.X_OK)
+
+
+def test_an_archive_cannot_write_outside_its_folder(tmp_path):
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("../escaped"), io.BytesIO())
+    with pytest.raises(IsaforgeError, match="cannot unpack"):
+        copy_source(tmp_path / "a.tar.gz", tmp_path / "b")
+    assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.parametrize("name", ["a.tar.gz", "a.zip"])
+def test_an_error_page_saved_as_an_archive_is_named(tmp_path, name):
+    (tmp_path / name).write_text("<html>Not found</html>")
+    with pytest.raises(IsaforgeError, match=f"cannot unpack .*{name}"):
+        copy_source(tmp_path / name, tmp_path / "b")
