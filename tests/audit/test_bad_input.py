@@ -160,6 +160,13 @@ def test_a_member_is_not_inflated_past_the_size_that_it_states(tmp_path):
     assert "big.so does not match its size" in refusal(path)
 
 
+def test_a_method_of_compression_that_cannot_be_bounded_is_refused(tmp_path):
+    path = tmp_path / "odd-1.0-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_BZIP2) as wheel:
+        wheel.writestr("zeros", bytes(1000))
+    assert "not by deflate" in refusal(path)
+
+
 def test_a_zip_that_states_too_many_members_is_refused_before_they_are_listed(tmp_path):
     count = archive.MAX_MEMBERS + 1
     end = struct.pack("<4sQ2H2I4Q", b"PK\6\6", 44, 45, 45, 0, 0, count, count, 0, 0)

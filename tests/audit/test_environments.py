@@ -7,7 +7,7 @@ import pytest
 from isaforge import Unreadable, audit_paths
 from isaforge.artifacts.environments import Owner, active_environment, owner_of
 from support.packages import library, pack_conda, pack_wheel
-from support.programs import isaforge, need, run
+from support.programs import emulated, isaforge, need, run
 
 SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)
 
@@ -131,3 +131,10 @@ def test_a_corrupt_record_is_reported_and_its_files_are_still_audited(tmp_path):
     assert isinstance(unreadable, Unreadable)
     assert "demo-1.0-0.json is not the record" in unreadable.message
     assert unowned.level == 3
+
+
+def test_on_an_old_host_what_will_not_run_is_named_though_it_keeps_its_claim(prefix):
+    audit = [sys.executable, "-m", "isaforge", "audit", prefix / SITE, prefix]
+    shown = emulated("Nehalem", *audit, status=1).stdout
+    assert "warning: gated 1.0 will not run on this CPU, which lacks AVX, AVX2" in shown
+    assert "Next: install it again for that CPU, with CONDA_OVERRIDE_ARCHSPEC=nehalem" in shown

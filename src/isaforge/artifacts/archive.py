@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import errno
-import lzma
 import re
 import struct
 import tarfile
@@ -34,7 +33,6 @@ ARCHIVE_FAULTS: tuple[Any, ...] = (
     tarfile.TarError,
     zlib.error,
     isal_zlib.error,
-    lzma.LZMAError,
     zstd.ZstdError,
     struct.error,
     EOFError,
@@ -97,11 +95,20 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
             allowance = Allowance(path)
             for info in archive.infolist():
                 allowance.admit(info.filename, info.file_size)
-                if info.flag_bits & 1:
-                    raise IsaforgeError(f"{path} is encrypted", "get an unencrypted copy")
+                if not is_plainly_packed(info):
+                    raise IsaforgeError(
+                        f"{path}: {info.filename} is encrypted, or compressed but not by deflate",
+                        _ONLY_IF_TRUSTED,
+                    )
                 if not info.filename or not 0 <= info.header_offset < 1 << 62:
                     raise zipfile.BadZipFile("its list of members is damaged")
             yield archive
+
+
+def is_plainly_packed(info: zipfile.ZipInfo) -> bool:
+    """zipfile puts no bound on what one read of bzip2 or LZMA unpacks to, and no wheel has them."""
+    plain_methods = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
+    return info.compress_type in plain_methods and not info.flag_bits & 1
 
 
 def zip_chunks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:

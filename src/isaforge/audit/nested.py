@@ -11,7 +11,7 @@ import re
 import zipfile
 from collections.abc import Callable
 
-from isaforge.artifacts.archive import ARCHIVE_FAULTS
+from isaforge.artifacts.archive import ARCHIVE_FAULTS, is_plainly_packed
 from isaforge.artifacts.members import HEAD_BYTES
 from isaforge.audit.artifact import Gap
 from isaforge.audit.results import BinaryAudit
@@ -44,14 +44,16 @@ def gap_in_zip(
         return Gap(name, "packed", "an archive that is too large to look into")
     try:
         doubt = _doubt(zipfile.ZipFile(io.BytesIO(data)), audit)
-    except (*ARCHIVE_FAULTS, OSError, ValueError, RuntimeError):
-        return None  # damaged or encrypted test data, from which nothing can load code either
+    except (*ARCHIVE_FAULTS, OSError, ValueError):
+        return None  # damaged test data, from which nothing can load code either
     return Gap(name, "packed", f"an archive in which {doubt}") if doubt else None
 
 
 def _doubt(archive: zipfile.ZipFile, audit: Callable[[memoryview], BinaryAudit]) -> str | None:
     left = _MOST_BYTES
     for info in archive.infolist():
+        if not is_plainly_packed(info):
+            return f"{info.filename} is packed in a way that is not read"
         with archive.open(info) as stream:
             head = stream.read(HEAD_BYTES)
             if not is_binary(head):

@@ -81,7 +81,7 @@ def _start_helper() -> subprocess.Popen[bytes]:
 def _serve() -> None:
     """Answer requests until the other end closes, as it does when it dies."""
     requests, answers = sys.stdin.buffer, sys.stdout.buffer
-    while requests.peek(1):  # type: ignore[attr-defined]
+    while True:
         size, accept = pickle.load(requests)
         try:
             pickle.dump(audit_binary(requests.read(size), accept=accept), answers)
@@ -91,4 +91,5 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    with suppress(EOFError):
+        _serve()

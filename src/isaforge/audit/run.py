@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,14 +59,20 @@ def audit_paths(
         overall.task(description, len(found)) as advance,
     ):
         reader = _Reader(scanner, (), cache, each_one)
-        sources = (source for _, source in found)
-        results = map_ahead(readers, reader.audit, sources, jobs * _AHEAD_PER_CORE)
-        previous = None
-        for (path, _), result in zip(found, results, strict=True):
+
+        def audit(source: Source | Unreadable) -> ArtifactAudit | Unreadable:
+            result = reader.audit(source)
             advance(1)
-            if not (path is previous and _is_empty_remainder(result)):
-                yield result
-            previous = path
+            return result
+
+        sources = (source for _, source in found)
+        results = map_ahead(readers, audit, sources, jobs * _AHEAD_PER_CORE)
+        previous = None
+        with closing(results):
+            for (path, _), result in zip(found, results, strict=True):
+                if not (path is previous and _is_empty_remainder(result)):
+                    yield result
+                previous = path
 
 
 def scan_artifact(

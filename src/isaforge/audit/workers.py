@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future
 from typing import TypeVar
 
@@ -41,7 +41,7 @@ class Budget:
 
 def map_ahead(
     pool: Executor, work: Callable[[_Item], _Result], items: Iterable[_Item], ahead: int
-) -> Iterator[_Result]:
+) -> Generator[_Result]:
     """`pool.map`, but never more than `ahead` items beyond the result that is due next."""
     started: deque[Future[_Result]] = deque()
     try:

@@ -249,15 +249,17 @@ def _show_summary(review: Review) -> None:
 
 
 def _distinct_names(audits: Sequence[ArtifactAudit]) -> list[str]:
-    """For each, the shortest of its title, that with its build, and its path that is its alone."""
-    names = [audit.title for audit in audits]
-    for longer in (
-        lambda audit: f"{audit.title} {audit.build}" if audit.kind == "conda" else audit.title,
-        lambda audit: Path(audit.path).name,
-        lambda audit: audit.path,
-    ):
-        uses = Counter(names)
-        names = [
-            longer(a) if uses[name] > 1 else name for name, a in zip(names, audits, strict=True)
+    """For each, the shortest of its names that no other shares."""
+    choices = [
+        [
+            audit.title,
+            f"{audit.title} {audit.build}" if audit.kind == "conda" else audit.title,
+            Path(audit.path).name,
         ]
-    return names
+        for audit in audits
+    ]
+    uses = Counter(name for names in choices for name in set(names))
+    return [
+        next((name for name in names if uses[name] == 1), audit.path)
+        for names, audit in zip(choices, audits, strict=True)
+    ]

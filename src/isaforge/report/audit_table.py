@@ -25,29 +25,27 @@ def show_generations(named: Sequence[tuple[str, ArtifactAudit]], *, in_full: boo
     cpus = [named_cpu(name) for name in GENERATIONS]
     few_have_code = sum(bool(audit.binaries) for _, audit in named) <= _SCREENFUL
     rows = [
-        (name, audit)
+        [*(_cell(audit, cpu) for cpu in cpus), styled(name)]
         for name, audit in named
         if in_full
         or (few_have_code and audit.binaries)
         or any(runs_on(audit, cpu) != "yes" for cpu in cpus)
     ]
-    widths = [max(len(cpu.name), len("unsure")) + 1 for cpu in cpus]
-
-    def line(cells: Sequence[Text], name: str | Text) -> None:
-        padded = (
-            cell + " " * (width - len(cell)) for cell, width in zip(cells, widths, strict=True)
-        )
-        whole = Text.assemble(*padded, " ", styled(name) if isinstance(name, str) else name)
-        whole.rstrip()
-        say(whole)
-
-    line([styled(cpu.name, "bold") for cpu in cpus], "")
-    line([styled(f"v{cpu.level}", QUIET) for cpu in cpus], "")
-    for name, audit in rows:
-        line([_cell(audit, cpu) for cpu in cpus], name)
     if others := len(named) - len(rows):
         name = f"{others} more" if rows else f"all {others}"
-        line([styled("yes", GOOD)] * len(cpus), styled(name, QUIET))
+        rows.append([*(styled("yes", GOOD) for _ in cpus), styled(name, QUIET)])
+    names = [styled(cpu.name, "bold") for cpu in cpus]
+    levels = [styled(f"v{cpu.level}", QUIET) for cpu in cpus]
+    _show_columns([[*names, Text()], [*levels, Text()], *rows])
+
+
+def _show_columns(rows: Sequence[Sequence[Text]]) -> None:
+    widths = [max(map(len, column)) + 1 for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, widths, strict=True)
+        line = Text.assemble(*(cell + " " * (width - len(cell)) for cell, width in cells))
+        line.rstrip()
+        say(line)
 
 
 def _cell(audit: ArtifactAudit, cpu: Cpu) -> Text:
