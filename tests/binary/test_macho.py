@@ -105,6 +105,13 @@ def test_constructors_that_are_listed_as_offsets_are_found():
     assert "OPENSSL_cpuid_setup" in names(image, entries(image, "constructor"))
 
 
+def test_the_initialisers_that_apples_linker_does_not_list_are_functions_too():
+    member = "_multiarray_umath.cpython-311-darwin.so"
+    image = read(published_binary("numpy", "2.3.5", "macosx_14_0_x86_64", member))
+    listed = set(image.name_functions(image.functions[::2]).values())
+    assert {"_GLOBAL__sub_I_unique.cpp", "_GLOBAL__sub_I_unique.cpp.cold.1"} < listed
+
+
 def test_an_avx_constructor_certainly_requires_avx(bundle, tmp_path):
     assert audit_binary(bundle).requires == set()
     audit = audit_binary(macho(tmp_path, MODULE, "-mavx"))

@@ -32,6 +32,7 @@ _LOADS = (Command.LOAD_DYLIB, Command.REEXPORT_DYLIB, Command.LOAD_UPWARD_DYLIB)
 _SYMBOL = struct.Struct("<IB3xQ")  # name, type, address
 _SYMBOL_KIND_MASK, _DEFINED_IN_SECTION = 0xEE, 0x0E
 _NO_SYMBOL = 0xC000_0000
+_COMPRESSED_PAGE = 3
 _RIP_IN_THREAD_STATE = 144
 _CORE_2 = frozenset({"sse3", "ssse3", "cx16", "lahf_lm"})
 _SIERRA = 0x0A0C00
@@ -63,6 +64,7 @@ def _image(file: MachOFile) -> Image:
     imports = {slot: name for slot, name in bound.items() if name not in symbols}
     pointers = {slot: target for slot, target in rebased.items() if slot not in imports}
     pointers |= {slot: symbols[name] for slot, name in bound.items() if name in symbols}
+    entries = tuple(_entries(file, pointers, exports))
     return Image(
         "Mach-O",
         X86_64,
@@ -70,11 +72,11 @@ def _image(file: MachOFile) -> Image:
         file.data,
         code=code,
         variables=tuple(section.addresses for section in file.sections if section.writable),
-        functions=array("Q", chain.from_iterable(_functions(file, code))),
+        functions=array("Q", chain.from_iterable(_functions(file, code, entries))),
         pointers=array("Q", chain.from_iterable(pointers.items())),
         imports=imports,
         exports=exports,
-        entries=tuple(_entries(file, pointers, exports)),
+        entries=entries,
         resolvers=resolvers,
         name_functions=partial(_name_functions, file),
         soname=next(_libraries(file, Command.ID_DYLIB), None),
@@ -99,13 +101,34 @@ def _region_of(code: tuple[Region, ...], address: int) -> Region | None:
     return next((region for region in code if region.address <= address < region.end), None)
 
 
-def _functions(file: MachOFile, code: tuple[Region, ...]) -> Iterator[tuple[int, int]]:
+def _functions(
+    file: MachOFile, code: tuple[Region, ...], entries: tuple[Entry, ...]
+) -> Iterator[tuple[int, int]]:
     """The linker lists only starts, so each function runs to the next or to its section's end."""
     steps = Cursor(file.linkedit(Command.FUNCTION_STARTS))
-    starts = [file.base + offset for offset in accumulate(steps.numbers_until_zero())]
+    offsets = set(accumulate(steps.numbers_until_zero()))
+    if not offsets:
+        return
+    # Apple's newer linker leaves static initialisers, and their cold parts, out of that list.
+    offsets.update(_unwound_functions(file), (entry.address - file.base for entry in entries))
+    starts = [file.base + offset for offset in sorted(offsets)]
     for region in code:
         inside = [start for start in starts if region.address <= start < region.end]
         yield from pairwise([*inside, region.end])
+
+
+def _unwound_functions(file: MachOFile) -> Iterator[int]:
+    """The offsets in the compact unwind table, which joins neighbours that unwind alike."""
+    for table in (each.contents for each in file.sections if each.name == "__unwind_info"):
+        index, pages = struct.unpack_from("<20xII", table)
+        # The last row only marks the end.
+        for first, page in struct.iter_unpack("<II4x", table[index : index + 12 * (pages - 1)]):
+            kind, rows, total = struct.unpack_from("<IHH", table, page)
+            if kind == _COMPRESSED_PAGE:
+                words = struct.unpack_from(f"<{total}I", table, page + rows)
+                yield from (first + (word & 0xFF_FFFF) for word in words)
+            else:
+                yield from struct.unpack_from(f"<{2 * total}I", table, page + rows)[::2]
 
 
 def _entries(
