@@ -114,7 +114,7 @@ def test_identical_binaries_are_stored_once(tmp_path):
         f"demo/_core.x86-64-v1{SUFFIX}",
         f"demo/_core.x86-64-v3{SUFFIX}",
     }
-    assert result.builds[0].files == result.builds[1].files
+    assert "v2.whl has the same binaries as" in result.warnings[0]
 
 
 def test_copies_that_were_links_to_a_library_are_left_out_aloud(tmp_path):
@@ -254,6 +254,12 @@ def test_what_has_no_levels_is_refused(tmp_path):
     assert "is a bundle already" in refusal(tmp_path, bundle)
 
 
+def test_one_wheel_is_not_split_and_at_v1_gains_nothing(tmp_path):
+    wheel = level_wheel(tmp_path, 1)
+    assert "cannot be split" in refusal(tmp_path, wheel, split=True)
+    assert "changes nothing" in bundled(tmp_path, wheel).warnings[0]
+
+
 def test_a_damaged_binary_is_refused(tmp_path):
     cut_off = level_wheel(tmp_path, 3, {"demo/_cut.so": extension("_cut", 3)[:3000]})
     assert "demo/_cut.so" in refusal(tmp_path, cut_off)
@@ -267,7 +273,13 @@ def test_a_binary_that_differs_and_that_no_module_links_with_is_refused(tmp_path
 
 
 @pytest.mark.parametrize(
-    "line", ["CDLL(here / 'libwork.so.1')", 'CDLL(f"{here}/libwork{suffix}")', f"'_core{SUFFIX}'"]
+    "line",
+    [
+        "CDLL(here / 'libwork.so.1')",
+        'CDLL(f"{here}/libwork{suffix}")',
+        f"'_core{SUFFIX}'",
+        "glob('_core*.so')",
+    ],
 )
 def test_a_file_that_python_opens_by_its_name_is_not_renamed(tmp_path, line):
     wheels = with_library(tmp_path, lambda level: {"demo/ffi.py": f"# see libwork.so\n{line}"})
@@ -319,6 +331,6 @@ def test_runtime_wheels_carry_the_licence_and_are_pinned(tmp_path):
     info = "demo_x86_64_v3-1.0.dist-info"
     assert email.message_from_bytes(runtime[f"{info}/METADATA"])["License"] == "MIT"
     assert {name.removeprefix(f"{info}/") for name in runtime} == {
-        f"demo/_core.x86-64-v3{SUFFIX}",
+        f"demo/_core.x86-64-v3-1.0{SUFFIX}",
         *("LICENSE", "METADATA", "WHEEL", "RECORD", "isaforge-bundle.json"),
     }

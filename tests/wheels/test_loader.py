@@ -29,7 +29,7 @@ except ImportError as error:
 BEST_HERE = min(host_cpu().level, 3)
 
 
-def rich_wheel(folder, level):
+def rich_wheel(folder, level, **options):
     """Modules at top level, in a package and as a package, with both kinds of library."""
     hashed = f"libwork-{level}abc.so"
     files = {
@@ -47,7 +47,7 @@ def rich_wheel(folder, level):
     }
     if level == 3:
         files[f"demo/_only_v3{SUFFIX}"] = extension("_only_v3", 3)
-    return level_wheel(folder, level, files)
+    return level_wheel(folder, level, files, **options)
 
 
 @pytest.fixture(scope="module")
@@ -278,3 +278,16 @@ def test_a_split_bundle_brings_its_runtimes_and_says_when_one_is_gone(tmp_path):
     assert why.startswith("the x86-64-v3 build of demo 1.0 is not installed")
     environment.uv("uninstall", "demo", "demo-x86-64-v1", "demo-x86-64-v2")
     assert not list(environment.site.iterdir())
+
+
+@pytest.mark.parametrize("before", ["plain", "bundle"])
+def test_pip_upgrades_to_a_split_bundle(bundles, tmp_path, before):
+    environment = Environment(tmp_path / "environment")
+    old = bundles[0] if before == "bundle" else rich_wheel(tmp_path, 1)
+    environment.pip("install", "--no-index", old)
+    wheels = [rich_wheel(tmp_path, level, version="2.0") for level in (1, 2, 3)]
+    bundle_wheels(wheels, tmp_path / "dist", BundleOptions(split=True))
+    environment.pip("install", "--no-index", "-f", tmp_path / "dist", "--upgrade", "demo")
+    code = EVERY_LEVEL.replace(", other", "")
+    assert environment.output(code, env={"ISAFORGE_LEVEL": "1"}) == "1"
+    assert environment.output(code) == str(BEST_HERE)

@@ -47,6 +47,8 @@ def command(
     from isaforge.wheels.install import install_wheel
     from isaforge.wheels.interpreter import find_interpreter
 
+    if pip_options and not pip_options[0].startswith("-"):
+        raise click.UsageError("give one NAME at a time; pip's options follow a `--`")
     progress = TerminalProgress()
     choice = choose_wheel(name, source, cpu, find_interpreter(python), progress)
     installing = bool(choice.chosen) and not dry_run

@@ -8,7 +8,9 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from posixpath import dirname
 
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import Version
@@ -74,21 +76,27 @@ def bundle_wheels(
 
         files = shared_files(base, builds)
         guards = entrances(files, builds[0])
-        layout = Layout(builds, files, [path.removesuffix("__init__.py") for path in guards])
+        guarded = [f"{folder}/" for folder in map(dirname, guards) if folder]
+        layout = Layout(builds, files, guarded, split=options.split)
+        manifest = tuple(_manifest_entry(build, layout) for build in builds)
+
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isaforge-")))
         files = with_stubs(with_guards(files, name, guards), name, layout.binaries)
         files |= loader_files(name, builds)
+        files |= {binary.path: relinked(binary, scratch) for binary in layout.binaries}
+        files[_MANIFEST] = Member.of(manifest_text(manifest))
         if options.name:
             metadata = Metadata.parse(files[_METADATA].read())
-            files[_METADATA] = Member.of(
-                bytes(metadata.renamed(base.wheel.name.name, options.name))
-            )
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isaforge-")))
-        files |= {binary.path: relinked(binary, scratch) for binary in layout.binaries}
-        manifest = tuple(_manifest_entry(build, layout) for build in builds)
-        files[_MANIFEST] = Member.of(manifest_text(manifest))
+            renamed = metadata.renamed(base.wheel.name.name, options.name)
+            files[_METADATA] = Member.of(bytes(renamed))
 
-        written = _write(_split(name, files, manifest) if options.split else {name: files}, folder)
-    warnings = (*_content_warnings(base, builds, layout), *_upload_warnings(name, builds, written))
+        parts = _split(name, files, manifest, layout) if options.split else {name: files}
+        written = _write(parts, folder)
+    warnings = (
+        *_content_warnings(base, builds, layout),
+        *_needless_builds(builds, manifest),
+        *_upload_warnings(name, builds, written),
+    )
     return BundleResult(written, manifest, tuple(build.wheel.path for build in builds), warnings)
 
 
@@ -111,17 +119,20 @@ def _manifest_entry(build: Build, layout: Layout) -> BundledBuild:
 
 
 def _split(
-    name: WheelName, files: _Files, manifest: Sequence[BundledBuild]
+    name: WheelName, files: _Files, manifest: Sequence[BundledBuild], layout: Layout
 ) -> dict[WheelName, _Files]:
-    """Move each binary to the runtime wheel of the lowest build that uses it, at the same path."""
+    """Move each renamed binary to the runtime wheel of the lowest build that uses it."""
+    if len(manifest) == 1:
+        raise IsaforgeError("one wheel cannot be split by level", "leave out --split")
     front, metadata = dict(files), Metadata.parse(files[_METADATA].read())
     licences = {path: member for path, member in files.items() if _LICENCE.match(path)}
     runtimes = {}
     for build in manifest:
         project = pin_name(name.name, build.level)
         summary = f"The {level_name(build.level)} binaries of {name.name}, which requires them."
+        own = [each for each in layout.binaries if each.renamed and each.levels[0] == build.level]
         runtimes[replace(name, distribution=project.replace("-", "_"))] = {
-            **{path: front.pop(path) for path in build.files if path in front},
+            **{binary.path: front.pop(binary.path) for binary in own},
             **licences,
             _METADATA: Member.of(bytes(metadata.of_part(project, summary))),
             _MANIFEST: Member.of(manifest_text([build])),
@@ -168,6 +179,14 @@ def _content_warnings(base: Build, builds: Iterable[Build], layout: Layout) -> I
         yield from (f"{build}: not analysed: {each}" for each in build.unanalysed)
     if layout.dropped:
         yield f"left out, as copies of libraries that nothing links with:{listed(layout.dropped)}"
+
+
+def _needless_builds(builds: Sequence[Build], manifest: Sequence[BundledBuild]) -> Iterator[str]:
+    if len(builds) == 1 and not builds[0].features:
+        yield f"{builds[0]} runs on every x86-64 CPU, so bundling it alone changes nothing"
+    for (lower, below), (higher, above) in pairwise(zip(builds, manifest, strict=True)):
+        if below.files == above.files:
+            yield f"{higher} has the same binaries as {lower}: did its level reach the compiler?"
 
 
 def _upload_warnings(

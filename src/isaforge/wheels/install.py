@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -39,9 +38,9 @@ def install_wheel(
 
 
 def _pip_install(choice: Choice, arguments: Sequence[str], progress: Progress) -> None:
+    options = ["--disable-pip-version-check", *_source_options(choice.source)]
     with subprocess.Popen(
-        [*choice.python.pip(), "install", "--disable-pip-version-check", *arguments],
-        env=os.environ | _source_setting(choice.source),
+        [*choice.python.pip(), "install", *options, *arguments],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -55,10 +54,9 @@ def _pip_install(choice: Choice, arguments: Sequence[str], progress: Progress) -
         )
 
 
-def _source_setting(source: str) -> dict[str, str]:
-    """In the environment, where a token in the address is not on show to other users."""
+def _source_options(source: str) -> list[str]:
     folder = local_path(source)
-    is_flat = folder and not (folder / "index.html").is_file()
-    variable = "PIP_FIND_LINKS" if is_flat else "PIP_EXTRA_INDEX_URL"
-    address = folder.resolve().as_uri() if folder else source
-    return {variable: f"{os.environ.get(variable, '')} {address}".strip()}
+    if not folder:
+        return ["--extra-index-url", source]
+    is_index = (folder / "index.html").is_file()
+    return ["--extra-index-url" if is_index else "--find-links", folder.resolve().as_uri()]

@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from posixpath import basename, join, split
+from posixpath import basename, dirname, join
 
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.isa.features import level_name
@@ -30,6 +30,7 @@ class StoredBinary:
     """One file of the bundle, which serves one level or several."""
 
     path: str
+    renamed: bool
     member: Member
     levels: tuple[int, ...]
     module: str | None
@@ -39,10 +40,22 @@ class StoredBinary:
 
 
 class Layout:
+    """The binaries to store, or an error that lists all that the loader could not serve.
+
+    `shared` are the bundle's other files. Below a `guarded` folder no old CPU gets to a module.
+    In a `split` bundle the new names hold the version too: pip installs the new runtime wheels
+    before it removes the old release, and would take any file that both have along with it.
+    """
+
     def __init__(
-        self, builds: Sequence[Build], shared: Mapping[str, Member], guarded: Sequence[str]
+        self,
+        builds: Sequence[Build],
+        shared: Mapping[str, Member],
+        guarded: Sequence[str],
+        *,
+        split: bool,
     ) -> None:
-        """`shared` are the other files. Below a `guarded` folder, no old CPU gets to a module."""
+        self._split = split
         self._links = [Links(build) for build in builds]
         self._guarded = tuple(guarded)
         paths = sorted({path for build in builds for path in build.binaries})
@@ -80,15 +93,19 @@ class Layout:
         return self._holders(path)[0].modules.get(path) if needs_stub else None
 
     def _is_renamed(self, path: str) -> bool:
-        return len(self._groups[path]) > 1 or bool(self._module(path))
+        if len(self._groups[path]) > 1 or self._module(path):
+            return True
+        # A library that auditwheel named after its content needs a new name only to be moved.
+        is_elf = self._holders(path)[0].build.binaries[path].format == "ELF"
+        return self._split and is_elf and not self._is_common(path)
 
     def _place(self, path: str, links: Links) -> str:
         if not self._is_renamed(path):
             return path
         lowest = next(group[0] for group in self._groups[path] if links in group)
-        folder, filename = split(path)
-        stem, dot, suffix = filename.partition(".")
-        return join(folder, f"{stem}.{level_name(lowest.build.level)}{dot}{suffix}")
+        version = f"-{lowest.build.wheel.name.version}" if self._split else ""
+        stem, dot, suffix = basename(path).partition(".")
+        return join(dirname(path), f"{stem}.{level_name(lowest.build.level)}{version}{dot}{suffix}")
 
     def _renames(self, path: str, links: Links) -> set[tuple[str, str]]:
         return {(basename(each), basename(self._place(each, links))) for each in links.needed(path)}
@@ -96,8 +113,8 @@ class Layout:
     def _stored(self, path: str, group: Sequence[Links]) -> StoredBinary:
         lowest, levels = group[0], tuple(links.build.level for links in group)
         relink = {old: new for old, new in sorted(self._renames(path, lowest)) if old != new}
-        member = lowest.build.files[path]
-        return StoredBinary(self._place(path, lowest), member, levels, self._module(path), relink)
+        place, member = self._place(path, lowest), lowest.build.files[path]
+        return StoredBinary(place, place != path, member, levels, self._module(path), relink)
 
     def _unswitchable(self) -> Iterator[Problem]:
         for path in self._kept:
@@ -133,9 +150,9 @@ class Layout:
 
 
 def _mention(filename: str, is_module: bool) -> re.Pattern[bytes]:
-    """A string that ends in a file's name, or in a library's name before its suffix is added."""
-    stem = filename.partition(".")[0]
-    name = re.escape(filename)
+    """A string that spells a file's name, or a glob for it, or a library's name less its suffix."""
+    stem = re.escape(filename.partition(".")[0])
+    spellings = [re.escape(filename), rf"{stem}\.?\*\.?(so|pyd)"]
     if stem.startswith("lib") and not is_module:
-        name = rf"{re.escape(stem)}(\.so[.\d]*|\.dylib|\.dll|\.)?"
-    return re.compile(rf"""["'/]{name}["'{{%*]""".encode())
+        spellings.append(rf"{stem}(\.so[.\d]*|\.dylib|\.dll|\.)?")
+    return re.compile(rf"""["'/]({"|".join(spellings)})["'{{%*]""".encode())
