@@ -83,6 +83,11 @@ def test_python_metadata_becomes_conda_requirements_and_stays_text(tmp_path):
     assert spec.test.imports == ("fast_thing",)
 
 
+def test_a_project_that_needs_a_later_python_gets_it(tmp_path):
+    pyproject = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.25"'
+    assert spec_of(tmp_path, {"pyproject.toml": pyproject}).pythons == ("3.25",)
+
+
 def test_libraries_are_mapped_or_warned_of(tmp_path):
     text = (
         "project(a C)\nfind_package(ZLIB REQUIRED)\nfind_package(Rare REQUIRED)\nfind_package(PNG)"

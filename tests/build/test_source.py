@@ -28,7 +28,7 @@ def test_what_earlier_builds_left_is_not_copied(tmp_path):
     ]
     source = write_project(tmp_path / "a", dict.fromkeys([*left, "a.c", "src/build/b.c"], ""))
     assert copied(source, tmp_path / "b", [source / "spec.yaml"]) == ["a.c", "src/build/b.c"]
-    assert sorted(os.listdir(tmp_path / "b")) == ["a.c", "src"]
+    assert sorted(path.name for path in (tmp_path / "b").iterdir()) == ["a.c", "src"]
 
 
 def test_what_git_ignores_is_not_copied_and_what_it_has_not_seen_is(tmp_path):
@@ -49,7 +49,7 @@ def test_links_out_of_the_source_become_files_and_loops_end(tmp_path):
     for name, target in links.items():
         (tmp_path / "a" / name).symlink_to(target)
     assert copied(tmp_path / "a", tmp_path / "deep/b") == ["LICENSE", "a.c"]
-    assert os.readlink(tmp_path / "deep/b/b.c") == "a.c"
+    assert str((tmp_path / "deep/b/b.c").readlink()) == "a.c"
 
 
 def test_the_digest_follows_content_and_names_but_not_times(tmp_path):

@@ -1,7 +1,6 @@
 """Real builds that every test process shares. Each is made once, and must only be read."""
 
 import hashlib
-import shutil
 
 from isaforge.base.locking import locked
 from isaforge.build.spec import RUNNING_PYTHON
@@ -50,7 +49,7 @@ def hnswlib_build():
 
 def _hnswlib_spec(folder):
     spec = folder / "spec.yaml"
-    isaforge("init", "hnswlib==0.8.0", "-o", spec)
+    isaforge("init", "hnswlib==0.8.0", "-o", spec, "--force")
     text = spec.read_text().replace("# environment:", "environment:")
     spec.write_text(text.replace("#   HNSWLIB_NO_NATIVE", "  HNSWLIB_NO_NATIVE") + _HNSWLIB_TESTS)
     return spec
@@ -62,7 +61,6 @@ def _shared(name, make_spec):
     folder = _BUILDS / f"{name}-{RUNNING_PYTHON}-{digest[:12]}"
     with locked(_BUILDS / f"{name}.lock"):
         if not (folder / "result.json").exists():
-            shutil.rmtree(folder, ignore_errors=True)
             options = ["-o", folder, "--python", RUNNING_PYTHON, "--json"]
             built = isaforge("build", make_spec(folder), *options)
             (folder / "result.json").write_text(built.stdout)

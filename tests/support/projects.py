@@ -113,8 +113,10 @@ PROJECTS = {
             executable('probe', 'probe.c', dependencies: dependency('zlib'), install: true)
         """
     },
+    # As in many a release archive, its .gitignore names a file that it cannot do without.
     "autotools": _PROGRAM
     | {
+        ".gitignore": "level.h",
         "configure.ac": """
             AC_INIT([probe], [1.10])
             AM_INIT_AUTOMAKE([foreign])

@@ -26,4 +26,6 @@ if [[ "${target_platform:-linux-64}" == *-64 ]]; then
   [[ -z "${CFLAGS:-}" ]] || CFLAGS+=" ${gcc_flag}"
 fi
 
+# setuptools would take another level's objects from here.
+rm -rf build/lib.* build/temp.* build/bdist.*
 "${PYTHON}" -m pip install . -vv --no-deps --no-build-isolation

@@ -11,7 +11,7 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import write_files
 from isaforge.base.programs import require_program
 from isaforge.build.matrix import Job, narrowed
-from isaforge.build.recipes import LICENSE_BUNDLER, RECIPES
+from isaforge.build.recipes import LICENSE_BUNDLER, RECIPES, Site
 from isaforge.build.workshop import Workshop
 from isaforge.conda.settings import load_settings
 from isaforge.conda.solver import Solver
@@ -19,20 +19,19 @@ from isaforge.isa.host import host_cpu
 from isaforge.isa.names import level_cpu
 
 _REMEDY = (
-    "mend the cause and run the command again; "
-    "a conda build sees only the libraries in the spec's requirements.host"
+    "mend the cause and run the command again; a conda build sees only the libraries in the spec's"
+    " requirements.host, and glibc 2.17 unless the spec's glibc says otherwise"
 )
 
 
 def build_package(shop: Workshop, job: Job, builder: str, bench: Path) -> Path:
     recipe, output = bench / "recipe", bench / "output"
     spec = replace(narrowed(shop.spec, job), source=shop.source)
-    if "rust" in spec.build.languages and not Solver(shop.channels).has(LICENSE_BUNDLER):
-        shop.progress.warn(
-            f"the channels have no {LICENSE_BUNDLER}, so {job} lacks its crates' licences"
-        )
-        spec = replace(spec, build=replace(spec.build, crate_licenses=False))
-    write_files({recipe / name: text for name, text in RECIPES[builder](spec, recipe).items()})
+    has_bundler = "rust" not in spec.build.languages or Solver(shop.channels).has(LICENSE_BUNDLER)
+    if not has_bundler:
+        shop.progress.warn(f"no channel has {LICENSE_BUNDLER}, so {job} lacks its crates' licences")
+    site = Site(recipe, source_is_clean=True, has_license_bundler=has_bundler)
+    write_files({recipe / name: text for name, text in RECIPES[builder](spec, site).items()})
     # Otherwise the host environment has this machine's level, which static linking carries in.
     archspec = level_cpu(min(job.level, host_cpu().level)).archspec
     env = load_settings().environment() | {"CONDA_OVERRIDE_ARCHSPEC": archspec}

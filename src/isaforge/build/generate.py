@@ -85,7 +85,8 @@ def _files(spec: Spec | SelectorSpec, folder: Path, *, with_workflow: bool) -> d
         return files
     for builder, recipe in recipes.RECIPES.items():
         files |= {
-            f"{builder}/{name}": text for name, text in recipe(spec, folder / builder).items()
+            f"{builder}/{name}": text
+            for name, text in recipe(spec, recipes.Site(folder / builder)).items()
         }
     if spec.makes_wheels:
         files["wheels/plan.json"] = wheel_plan(spec)

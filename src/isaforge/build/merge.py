@@ -53,7 +53,7 @@ def _is_for(spec: Spec, job: Job, folder: Path, path: Path) -> bool:
     return bool(
         wheel
         and "x86_64" in wheel.platform
-        and _same_version(wheel.version, spec.version)
+        and same_version(wheel.version, spec.version)
         and _serves(wheel, _python_tag(job))
         and _level_of(wheel, path.relative_to(folder.parent)) == job.level
     )
@@ -77,7 +77,7 @@ def _serves(wheel: WheelName, python_tag: str) -> bool:
     return any(tag.interpreter in (python_tag, "py3") for tag in wheel.tags)
 
 
-def _same_version(first: str, second: str) -> bool:
+def same_version(first: str, second: str) -> bool:
     try:
         return Version(first) == Version(second)
     except InvalidVersion:

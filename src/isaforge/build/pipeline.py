@@ -106,6 +106,7 @@ def _run_jobs(
     shop: Workshop, jobs: Sequence[Job], parts: Mapping[Job, Path], builder: str, layout: Layout
 ) -> Iterator[tuple[Built, GateResult]]:
     source, shelf = tree_digest(shop.source), layout.state / "builds"
+    shop.progress.note(f"{shop.spec.name} {shop.spec.version}: the logs are in {layout.logs}")
     for number, job in enumerate(jobs, start=1):
         step = f"[{number}/{len(jobs)}]"
         tool = builder if job.kind == "conda" else "pip"

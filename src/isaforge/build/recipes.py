@@ -46,16 +46,27 @@ class _Source:
     is_archive: bool = False
 
 
-def conda_build_recipe(spec: Spec, folder: Path) -> dict[str, str]:
-    """The files of a meta.yaml recipe that will stand in `folder`, by name."""
-    values = _values(spec, folder) | {"text": escaping.meta_text}
-    return _rendered(["meta.yaml", "conda_build_config.yaml"], values) | _scripts(spec, "bld.bat")
+@dataclass(frozen=True)
+class Site:
+    """Where a recipe will stand, and what it can count on there."""
+
+    folder: Path
+    source_is_clean: bool = False
+    """The source is our own copy, all of which belongs to it whatever its .gitignore says."""
+    has_license_bundler: bool = True
+    """The channels have the tool that gathers the licences of Rust crates."""
 
 
-def rattler_build_recipe(spec: Spec, folder: Path) -> dict[str, str]:
-    """The files of a recipe.yaml recipe that will stand in `folder`, by name."""
-    values = _values(spec, folder) | {"text": escaping.recipe_text}
-    return _rendered(["recipe.yaml", "variants.yaml"], values) | _scripts(spec, "build.bat")
+def conda_build_recipe(spec: Spec, site: Site) -> dict[str, str]:
+    """The files of a meta.yaml recipe, by name."""
+    values = _values(spec, site) | {"text": escaping.meta_text}
+    return _rendered(["meta.yaml", "conda_build_config.yaml"], "bld.bat", spec, values)
+
+
+def rattler_build_recipe(spec: Spec, site: Site) -> dict[str, str]:
+    """The files of a recipe.yaml recipe, by name."""
+    values = _values(spec, site) | {"text": escaping.recipe_text}
+    return _rendered(["recipe.yaml", "variants.yaml"], "build.bat", spec, values)
 
 
 RECIPES = {"rattler-build": rattler_build_recipe, "conda-build": conda_build_recipe}
@@ -82,14 +93,13 @@ def compilers(spec: Spec) -> list[str]:
     return names + ["cuda"] * bool(spec.cuda)
 
 
-def _rendered(names: list[str], values: dict[str, object]) -> dict[str, str]:
-    return {name: render_template(f"build/{name}.j2", **values) for name in names}
-
-
-def _scripts(spec: Spec, batch_name: str) -> dict[str, str]:
-    files = _rendered(["build.sh", "build.bat"], _script_values(spec))
+def _rendered(
+    names: list[str], batch_name: str, spec: Spec, values: dict[str, object]
+) -> dict[str, str]:
+    names = [*names, "build.sh", "build.bat", *["run_test.sh"] * bool(spec.test.commands)]
+    files = {name: render_template(f"build/{name}.j2", **values) for name in names}
     files[batch_name] = files.pop("build.bat").replace("\n", "\r\n")
-    return files | ({"run_test.sh": commands_script(spec)} if spec.test.commands else {})
+    return files
 
 
 def _script_values(spec: Spec) -> dict[str, object]:
@@ -102,7 +112,6 @@ def _script_values(spec: Spec) -> dict[str, object]:
         "carriers": carriers(spec),
         "for_build": [each for each in carriers(spec) if each.variable in _FOR_BUILD],
         "compiler_aliases": [_COMPILER_ALIASES[x] for x in languages if x in _COMPILER_ALIASES],
-        "crate_licenses": _CRATE_LICENSES if _bundles_licenses(spec) else None,
         "rust_target": RUST_TARGET,
         "rust_target_flags": RUST_TARGET_FLAGS,
         "batch_text": escaping.batch_text,
@@ -110,16 +119,16 @@ def _script_values(spec: Spec) -> dict[str, object]:
     }
 
 
-def _values(spec: Spec, folder: Path) -> dict[str, object]:
+def _values(spec: Spec, site: Site) -> dict[str, object]:
     build, requirements, test = spec.build, spec.requirements, spec.test
     python = ["python"] * bool(spec.pythons)
-    bundler = [LICENSE_BUNDLER] * _bundles_licenses(spec)
+    bundler = [LICENSE_BUNDLER] * ("rust" in build.languages and site.has_license_bundler)
     about = {key: getattr(spec.about, key) for key in ("homepage", "summary", "license")}
-    return {
-        "spec": spec,
-        "header": HEADER,
+    return _script_values(spec) | {
+        "site": site,
         "step": NUMBER_STEP,
-        "source": _source(spec, folder),
+        "source": _source(spec, site.folder),
+        "crate_licenses": _CRATE_LICENSES if bundler else None,
         "skips_windows": build.system in ("make", "autotools", "script")
         and not build.script_windows,
         "compilers": compilers(spec),
@@ -134,10 +143,6 @@ def _values(spec: Spec, folder: Path) -> dict[str, object]:
         "other_axes": _other_axes(spec),
         "platform_settings": _platform_settings(spec),
     }
-
-
-def _bundles_licenses(spec: Spec) -> bool:
-    return "rust" in spec.build.languages and spec.build.crate_licenses
 
 
 def _once(*requirements: str) -> list[str]:

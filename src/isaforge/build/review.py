@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.gate import GateResult
 from isaforge.build.matrix import Job
+from isaforge.build.merge import same_version
 from isaforge.build.results import Built
 from isaforge.build.spec import Spec
 
@@ -19,6 +21,9 @@ _OLD_GLIBC = 28
 def review(spec: Spec, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
     for built, gate in done:
         yield from gate.cautions
+        wheel = WheelName.of(built.path)
+        if wheel and not same_version(wheel.version, spec.version):
+            yield f"the project gives its wheels version {wheel.version}; the spec says {spec.version}"
         if spec.test and not built.trial.tested:
             yield f"{built.job} is untested: {built.trial.reason}"
     # An exception that v1 needs is rightly unused at v3.

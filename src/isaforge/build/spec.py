@@ -37,8 +37,6 @@ class Build:
     environment: Mapping[str, str] = field(default_factory=dict)
     script: str | None = None
     script_windows: str | None = None
-    crate_licenses: bool = True
-    """Whether a Rust package gets its crates' licences, as conda-forge requires."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Project:
     requirements: Requirements = field(default_factory=Requirements)
     imports: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    python: str | None = None
+    """The Python to build for, where the project does not support the running one."""
 
 
 def languages_in(tree: Path, *always: str) -> tuple[str, ...]:

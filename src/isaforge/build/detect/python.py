@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +36,10 @@ def is_python_project(tree: Path) -> bool:
 def python_project(tree: Path, progress: Progress) -> Project:
     pyproject = toml_of(tree, "pyproject.toml")
     metadata = read_metadata(tree, pyproject, progress)
+    python = _nearest_python(metadata.requires_python)
     wanted = (re.sub(r"^oldest-supported-numpy[^;]*", "numpy", r) for r in metadata.build_requires)
-    backend = map_requirements(wanted, RUNNING_PYTHON)
-    run = map_requirements(metadata.requires, RUNNING_PYTHON)
+    backend = map_requirements(wanted, python)
+    run = map_requirements(metadata.requires, python)
     programs = [each for each in backend.specs if each.split()[0] in _PROGRAMS]
     host = [each for each in backend.specs if each not in programs]
     warnings = [f"for conda, {each}" for each in backend.unmapped + run.unmapped]
@@ -59,7 +60,8 @@ def python_project(tree: Path, progress: Progress) -> Project:
         About(metadata.summary, _homepage(metadata), _license(metadata)),
         Requirements(tuple(programs), tuple(host), run.specs),
         _imports(tree, pyproject, metadata),
-        (*warnings, *_python_misfit(metadata)),
+        tuple(warnings),
+        python if python != RUNNING_PYTHON else None,
     )
 
 
@@ -92,13 +94,10 @@ def _imports(tree: Path, pyproject: dict[str, Any], metadata: Metadata) -> tuple
     return (own,) if own and re.search(defined, build_files) else ()
 
 
-def _python_misfit(metadata: Metadata) -> Iterator[str]:
+def _nearest_python(requires_python: str | None) -> str:
     try:
-        fits = SpecifierSet(metadata.requires_python or "").contains(f"{RUNNING_PYTHON}.99")
+        supported = SpecifierSet(requires_python or "")
     except InvalidSpecifier:
-        return
-    if not fits:
-        yield (
-            f"the project needs Python {metadata.requires_python}, and this is {RUNNING_PYTHON}:"
-            " name a version that fits in the spec's `python`"
-        )
+        return RUNNING_PYTHON
+    minors = sorted(range(6, 30), key=lambda minor: abs(minor - sys.version_info.minor))
+    return next((f"3.{minor}" for minor in minors if f"3.{minor}.99" in supported), RUNNING_PYTHON)
