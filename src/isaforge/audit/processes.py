@@ -22,6 +22,8 @@ from isaforge.base.errors import IsaforgeError
 
 _SECONDS_ALONE = 0.4
 """An audit that is over by then would only be slowed by starting helpers."""
+_BYTES_ALONE = 64 << 20
+"""With so much other work in sight it will not be, and holding the GIL would stall that work."""
 _LARGEST_SENT = 96 << 20
 
 
@@ -31,10 +33,16 @@ class Analysts:
     def __init__(self, jobs: int) -> None:
         self._may_share = jobs > 1
         self._seconds = 0.0
+        self._expected = 0
         self._helpers: dict[int, subprocess.Popen[bytes]] = {}
 
+    def expect(self, size: int) -> None:
+        """Hear of a binary that is on its way."""
+        self._expected += size
+
     def audit(self, data: memoryview, accept: Sequence[str]) -> BinaryAudit:
-        if self._may_share and self._seconds >= _SECONDS_ALONE and len(data) <= _LARGEST_SENT:
+        busy = self._seconds >= _SECONDS_ALONE or self._expected - len(data) >= _BYTES_ALONE
+        if busy and self._may_share and len(data) <= _LARGEST_SENT:
             try:
                 return self._ask_helper(data, accept)
             except (OSError, EOFError, pickle.UnpicklingError):

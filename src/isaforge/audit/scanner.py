@@ -97,6 +97,7 @@ class Scanner:
                 raise
             return Gap(member.name, "damaged", error.strerror or str(error))
         if is_binary(head):
+            self._analysts.expect(member.size)
             return self._start(self._audit, member, sequential)
         if is_nested_zip(member.name, head):
             return self._start(self._look_into, member, sequential)
