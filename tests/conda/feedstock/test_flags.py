@@ -68,11 +68,20 @@ def test_an_inline_script_for_unix_does_not_hide_the_batch_file(tmp_path):
     assert 'if "%microarch_level%"=="3" set "CL=%CL% /arch:AVX2"' in lines
 
 
-def test_a_script_named_without_its_suffix_is_a_file(tmp_path):
-    folder = copy_shape("v1-split", tmp_path)
-    level(folder)
-    assert "      script: build-library\n" in (folder / "recipe/recipe.yaml").read_text()
-    assert "FFLAGS" in (folder / "recipe/build-library.sh").read_text()
+@pytest.mark.parametrize(
+    "script",
+    [
+        "script: compile",
+        "script: ${{ RECIPE_DIR }}/compile.sh",
+        "script:\n  file: ${{ 'compile.sh' if unix else 'compile.bat' }}",
+        "script:\n  - if: unix\n    then: compile.sh\n    else: compile.bat",
+    ],
+)
+def test_a_script_that_is_one_word_is_a_file(script, tmp_path):
+    files = {"recipe.yaml": recipe_yaml(script, language="go"), "compile.sh": "go build\n"}
+    level(write_feedstock(tmp_path, files))
+    assert "GOAMD64" not in (tmp_path / "recipe/recipe.yaml").read_text()
+    assert "GOAMD64" in (tmp_path / "recipe/compile.sh").read_text()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,15 @@ import sys
 
 import pytest
 
-from support.feedstocks import SHAPES, copy_shape, level, rendered, snapshot
+from support.feedstocks import (
+    SHAPES,
+    copy_shape,
+    level,
+    recipe_yaml,
+    rendered,
+    snapshot,
+    write_feedstock,
+)
 from support.programs import isaforge, need, run
 
 FRESH = [shape for shape in SHAPES if "levelled" not in shape]
@@ -143,3 +151,10 @@ def test_the_patch_does_what_the_edit_does(tmp_path):
     run(need("git"), "apply", input=run(*command, **as_bytes).stdout, **as_bytes)
     isaforge("feedstock", "--no-verify", *SHAPES, cwd=tmp_path / "edited")
     assert snapshot(tmp_path / "patched") == snapshot(tmp_path / "edited")
+
+
+def test_an_empty_list_in_brackets_takes_the_gate(tmp_path):
+    write_feedstock(tmp_path, {"recipe.yaml": recipe_yaml(rest="  run: []\n")})
+    level(tmp_path, verify=True)
+    (builds,) = rendered(tmp_path, "linux-64")
+    assert builds[-1].requirements["run"] == ("_x86_64-microarch-level >=3",)

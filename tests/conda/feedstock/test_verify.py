@@ -39,7 +39,12 @@ def verify_spoiled(folder, right, wrong):
         ("v1-gpu", "-DTESTS=OFF", "", "another script"),
         ("v1-gpu", '"0.5"', '"0.6"', "another package"),
         ("v1-gpu", "  run:\n", "  rum:\n", "no longer renders"),
-        ("v1-split", "script: build-library", "script: [build-library]", "another script"),
+        (
+            "v1-split",
+            "script: build-library",
+            "script: [export GOAMD64=v1, build-library]",
+            "another script",
+        ),
         ("v1-split", "ignore_keys", "use_keys", "goes from build string"),
         ("v1-split", "      number: ${{ build_number }}\n", "", "squeeze-headers"),
         ("v1-split", "      skip: microarch_offset > 0\n", "", "squeeze-scripts"),

@@ -30,6 +30,10 @@ class Expectation:
     """Whether numbers are meant to rise, beyond the step of a new level."""
     rehashes: bool
     """Whether the recipe hashed its level already, so that any edit to it can move a hash."""
+    levelled: frozenset[str]
+    """The outputs that must gain the levels, whether or not they name a compiler."""
+    stay: frozenset[str]
+    """The outputs that must gain no build."""
 
 
 def differences(
@@ -50,7 +54,12 @@ def differences(
             yield from (f"{place[0]} {fault}" for fault in faults)
         elif set(family) & set(expected.old_levels):
             yield f"{place[0]} gains a variant that is not a level"
-    yield from sorted(_inconsistencies(after) - _inconsistencies(before))
+    yield from sorted(_broken_pins(after) - _broken_pins(before))
+
+
+def collisions(before: Sequence[Build], after: Sequence[Build]) -> list[str]:
+    """The ways in which builds of different levels, from any of a platform's jobs, now clash."""
+    return sorted(_collisions(after) - _collisions(before))
 
 
 def _families(builds: Sequence[Build]) -> dict[tuple[str, object], dict[int, Build]]:
@@ -79,7 +88,11 @@ def _gate_level(build: Build) -> int | None:
 
 def _missing_levels(old: Family, new: Family, expected: Expectation) -> Iterator[str]:
     # An output that the recipe itself kept to some levels may go on being so.
-    at_all_levels = set(old) == set(expected.old_levels) and _compiles(next(iter(old.values())))
+    lowest = old[min(old)]
+    levelled = _compiles(lowest) or lowest.name in expected.levelled
+    at_all_levels = levelled and set(old) == set(expected.old_levels)
+    if lowest.name in expected.stay and len({build.string for build in new.values()}) > 1:
+        yield "is built anew at each level"
     wanted = set(expected.levels) if at_all_levels else set(old) & set(expected.levels)
     yield from (f"is not built at v{level}" for level in sorted(wanted - set(new)))
     yield from (f"is built at v{level}" for level in sorted(set(new) - set(expected.levels)))
@@ -112,7 +125,7 @@ def _changes(
             continue
         if _requirements(was, names) != _requirements(build, names):
             yield f"has other requirements at v{level} than before"
-        if _commands(was) != _commands(build) and level in old:
+        if _commands(was) != _commands(build):
             yield f"has another script at v{level} than before"
         if level in old and not expected.renumbers:
             # An exact pin carries a levelled sibling's new hash into this build's.
@@ -138,7 +151,8 @@ def _unhashed(build: Build) -> str:
 
 
 def _commands(build: Build) -> list[str]:
-    return [line for line in build.script if not _LEVEL_FLAG.search(line)]
+    """All but the level's own, and with no numbers, since a build's may stand in them."""
+    return [re.sub(r"\d+", "", line) for line in build.script if not _LEVEL_FLAG.search(line)]
 
 
 def _requirements(build: Build, siblings: Collection[str]) -> set[tuple[str, str]]:
@@ -151,16 +165,29 @@ def _requirements(build: Build, siblings: Collection[str]) -> set[tuple[str, str
     }
 
 
-def _inconsistencies(builds: Sequence[Build]) -> set[str]:
+def _collisions(builds: Sequence[Build]) -> set[str]:
     found = set()
-    for one, other in itertools.permutations(builds, 2):
+    for one, other in itertools.combinations(builds, 2):
         if one.name != other.name or one.level == other.level:
             continue
         same_file = one.string == other.string
-        if same_file and (one.number, one.requirements) != (other.number, other.requirements):
+        if same_file and one.variant == other.variant and _differ(one, other):
             found.add(f"{one.name} has one file name for different builds")
-        if not same_file and one.number == other.number:
+        if (
+            not same_file
+            and one.number == other.number
+            and (_gate_level(one) or _gate_level(other))
+        ):
             found.add(f"{one.name} has builds of different levels with one number")
+    return found
+
+
+def _differ(one: Build, other: Build) -> bool:
+    return (one.number, one.requirements) != (other.number, other.requirements)
+
+
+def _broken_pins(builds: Sequence[Build]) -> set[str]:
+    found = set()
     for build in builds:
         for spec in build.requirements.get("host", ()) + build.requirements.get("run", ()):
             name, *rest = re.split(r"[\s=]+", spec)

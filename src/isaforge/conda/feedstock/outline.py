@@ -10,6 +10,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+EMPTY = ("[]", "{}")
+
 _KEY = re.compile(r"""(["']?)(?P<key>[\w.<-]+)\1\s*:(?:\s+|$)""")
 _DASH = re.compile(r"-(?:\s+|$)")
 _VALUE = re.compile(r"""(?!#)(?:"(?:\\.|[^"\\])*"|'[^']*')*(?:\{\{.*?\}\}|(?!\s+#|\s+$).)*""")

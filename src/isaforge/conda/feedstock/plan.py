@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from isaforge.conda.feedstock.document import both
-from isaforge.conda.feedstock.outline import Node
+from isaforge.conda.feedstock.outline import EMPTY, Node
 from isaforge.conda.feedstock.outputs import Output, language_of
 from isaforge.conda.feedstock.recipe import Recipe
 
@@ -59,7 +59,9 @@ class Plan:
         if len(found) > 1:
             by_hand = "merge the two, with the conditions on their entries"
             raise recipe.refusal(node.line, f"{node.key} is given twice", by_hand)
-        if node.value:
+        if node.value in EMPTY:
+            recipe.rewrite(node.line, recipe.lines[node.line].replace(f" {node.value}", "", 1))
+        elif node.value:
             by_hand = "write it out with one entry on each line, and no anchor or alias"
             raise recipe.refusal(node.line, f"cannot add to {node.key}: {node.value}", by_hand)
         if not self._always(node.guards[len(node.parent.guards) :], node):
@@ -86,7 +88,7 @@ def _predecessor(parent: Node, lines: Sequence[str]) -> Node | None:
         if child.guards == parent.guards:
             earlier.append(child)
     compilers = [child for child in earlier if language_of(child) or "stdlib(" in child.text]
-    return (compilers if parent.key == "build" and compilers else earlier or [None])[-1]
+    return next(reversed(compilers if parent.key == "build" and compilers else earlier), None)
 
 
 def _only_if(line: str, selector: str) -> str:

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import jinja2
 
-from isaforge.base.yaml import parse_yaml
 from isaforge.conda.feedstock.document import Document
 from isaforge.conda.feedstock.expressions import Scope, Vague, Values, names_in
-from isaforge.conda.feedstock.outline import Assignment, Node
+from isaforge.conda.feedstock.outline import EMPTY, Assignment, Node
 from isaforge.conda.feedstock.platforms import platform_condition, platform_variables
 from isaforge.conda.feedstock.variants import LEVEL_KEYS
 from isaforge.isa.gates import CONDA_FORGE_GATE
@@ -110,6 +109,8 @@ class Recipe(Document):
                 reason = f"not valid Jinja: {error.message}"
                 raise self.refusal(index, reason, "mend the recipe first") from error
         else:
+            from isaforge.base.yaml import parse_yaml
+
             parse_yaml(self.text.encode(errors="replace").decode(), str(self.path))
         if not any(self.root.find(key) for key in ("package", "recipe", "outputs")):
             raise self.refusal(None, "has no package section", "give a conda recipe")
@@ -124,7 +125,8 @@ class Recipe(Document):
         """An alias, a macro or brackets would hide what an output compiles."""
         sections = [block, *block.find("build"), *block.find("requirements")]
         for node in [*sections, *block.find("requirements", "build")]:
-            for alias in [node] if node.value.startswith(("*", "{", "[")) else node.find("<<"):
+            hides = node.value.startswith(("*", "{", "[")) and node.value not in EMPTY
+            for alias in [node] if hides else node.find("<<"):
                 by_hand = "write it out in full, with one key or entry on each line"
                 raise self.refusal(alias.line, f"cannot see through {alias.value}", by_hand)
 

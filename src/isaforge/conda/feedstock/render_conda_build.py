@@ -39,6 +39,7 @@ def render_with_conda_build(python: Path, rendering: Rendering) -> Rendered:
     }
     with tempfile.TemporaryDirectory() as scratch:
         answer = Path(scratch, "answer.json")
+        # Isolated, or our modules beside the driver would hide the standard library's.
         process = subprocess.run(
             [python, "-I", _DRIVER, answer],
             input=json.dumps(question),

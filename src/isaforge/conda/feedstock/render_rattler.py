@@ -63,8 +63,6 @@ def _build(rendered: RenderedVariant, rendering: Rendering, level: int) -> Build
     script = build.pop("script", None)
     if isinstance(script, dict):
         script, build["script"] = script.pop("content", None), script
-    elif isinstance(script, str) and _is_file(rendering.recipe.parent, script):
-        script, build["script"] = None, {"file": script}
     # Stages are not packages, and our edits to them are seen in the packages that they feed.
     for key in ("context", "used_variant", "staging_caches"):
         recipe.pop(key, None)
@@ -85,7 +83,7 @@ def _build(rendered: RenderedVariant, rendering: Rendering, level: int) -> Build
         },
         ignored_exports=tuple(name for names in ignored.values() for name in names),
         weight=str(build.pop("variant", {}).get("down_prioritize_variant") or ""),
-        script=as_lines(script),
+        script=_commands(rendering.recipe.parent, as_lines(script)),
         rest={**recipe, **build, "run_exports": exports},
     )
 
@@ -99,6 +97,7 @@ def _spec(spec: Any, pins: dict[str, Any]) -> str:
     return json.dumps(spec)
 
 
-def _is_file(folder: Path, script: str) -> bool:
-    """A lone word is run as a file where there is one; in a list it would be a command."""
-    return any(script in (path.name, path.stem) for path in folder.iterdir())
+def _commands(folder: Path, script: tuple[str, ...]) -> tuple[str, ...]:
+    """A lone word is run as a file where there is one, but not once it follows a command."""
+    is_file = any(script in [(path.name,), (path.stem,)] for path in folder.iterdir())
+    return (f"the file {script[0]}",) if is_file else script

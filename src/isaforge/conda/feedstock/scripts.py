@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from isaforge.conda.feedstock.expressions import Values
 from isaforge.conda.feedstock.outline import Node
 from isaforge.conda.feedstock.outputs import Output, setting
 from isaforge.conda.feedstock.platforms import WINDOWS
@@ -34,6 +35,7 @@ class OpaqueScript:
 Script = ScriptFile | InlineScript | OpaqueScript
 
 _SHELLS = ("bash", "cmd", "cmd.exe")
+_RECIPE_FOLDER = re.compile(r"^[${% ]+RECIPE_DIR[ }%]*[/\\]+")
 
 
 def scripts_of(recipe: Recipe, output: Output, platform: str) -> list[Script]:
@@ -62,30 +64,36 @@ def _scripts(recipe: Recipe, node: Node, platform: str) -> Iterator[Script]:
                 yield from _scripts(recipe, child, platform)
     elif node.value.startswith(("[", "&", "*")):
         yield OpaqueScript(node.line)
-    elif _names_a_file(recipe, node, platform):
-        yield from (_file(recipe, node, name, platform) for name in _texts(recipe, node, platform))
-    elif any(recipe.may_apply(command, [platform], 2) for command in node.items()):
-        yield InlineScript(node.line)
+    elif commands := [item for item in node.items() if recipe.may_apply(item, [platform], 2)]:
+        # rattler-build runs a lone word as a file; after another command it would not be found.
+        lone = len(commands) == 1 or all(recipe.truth(c, platform, 2) != {True} for c in commands)
+        if _is_file_key(node) or (lone and all(_is_file(recipe, c, platform) for c in commands)):
+            names = {name for each in commands for name in _names(recipe, each, platform)}
+            yield from (_file(recipe, node, name, platform) for name in names)
+        else:
+            yield InlineScript(node.line)
 
 
-def _texts(recipe: Recipe, node: Node, platform: str) -> set[object]:
-    items = [item for item in node.items() if recipe.may_apply(item, [platform], 2)]
-    return {text for item in items for text in recipe.values(item, platform, 2)}
-
-
-def _names_a_file(recipe: Recipe, node: Node, platform: str) -> bool:
+def _is_file_key(node: Node) -> bool:
     assert node.parent
-    beside_name = node.key == "script" and node.parent.key is None
-    if beside_name or "file" in (node.key, node.parent.key):
-        return True
-    # rattler-build runs a lone word as a file where it can, and adds the suffix if need be.
-    if not node.value or node.continuation or " " in re.sub(r"\{\{.*?\}\}", "", node.text):
+    beside_name = node.key == "script" and node.parent.key is None and node.parent.parent
+    return bool(beside_name) or "file" in (node.key, node.parent.key)
+
+
+def _names(recipe: Recipe, command: Node, platform: str) -> Values:
+    template = _RECIPE_FOLDER.sub("", command.text)
+    return recipe.scope(platform, 2).values(template, len(recipe.lines))
+
+
+def _is_file(recipe: Recipe, command: Node, platform: str) -> bool:
+    if command.is_block or " " in re.sub(r"\{\{.*?\}\}", "", command.text):
         return False
+    suffixes = [""] if recipe.has_selectors else ["", ".sh", ".bat"]
     return any(
-        not isinstance(text, str)
-        or text.endswith((".sh", ".bat", ".py"))
-        or any(recipe.path.parent.joinpath(text + end).is_file() for end in (".sh", ".bat"))
-        for text in _texts(recipe, node, platform)
+        any(recipe.path.parent.joinpath(name + suffix).is_file() for suffix in suffixes)
+        if isinstance(name, str)
+        else not recipe.has_selectors
+        for name in _names(recipe, command, platform)
     )
 
 

@@ -6,16 +6,18 @@ import functools
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from isaforge.base.errors import InvalidInputError, Problem
-from isaforge.conda.feedstock.builds import Rendered, Rendering
-from isaforge.conda.feedstock.compare import Expectation, differences
+from isaforge.conda.feedstock.builds import Build, Rendered, Rendering
+from isaforge.conda.feedstock.compare import Expectation, collisions, differences
 from isaforge.conda.feedstock.feedstock import Feedstock
 from isaforge.conda.feedstock.jobs import Job
+from isaforge.conda.feedstock.outputs import Role
 from isaforge.conda.feedstock.platforms import ARM, LINUX, X86_PLATFORMS
 from isaforge.conda.feedstock.render_conda_build import conda_build_python, render_with_conda_build
 from isaforge.conda.feedstock.results import Change, Edit, Kind, Verification
@@ -67,39 +69,49 @@ def verify(feedstock: Feedstock, edit: Edit, pinning: Path | None) -> Verificati
             _copy(asked, Path(scratch, "after"), edit.changes),
         ]
         before, after = pool.map(renderer, copies)
-    return _judge(Verification(name), edit, jobs, before, after)
+    return _judge(name, edit, jobs, before, after)
 
 
 def _judge(
-    verification: Verification, edit: Edit, jobs: Sequence[Job], before: Rendered, after: Rendered
+    renderer: str, edit: Edit, jobs: Sequence[Job], before: Rendered, after: Rendered
 ) -> Verification:
+    def refuse_any(faults: Iterable[str], where: str) -> None:
+        if found := list(dict.fromkeys(faults)):
+            message = f"with the edit, {renderer} finds that in {where} {'; '.join(found[:3])}"
+            raise InvalidInputError([Problem(str(edit.recipe), None, message, _BY_HAND)])
+
+    checked, skipped = [], []
+    by_platform: dict[str, tuple[list[Build], list[Build]]] = defaultdict(lambda: ([], []))
     for job in jobs:
         old, new = before[job.name], after[job.name]
         if isinstance(old, str):
-            reason = f"it cannot render {job.name} even before the edit: {_one_line(old)}"
-            verification = replace(verification, skipped=verification.skipped or reason)
-            continue
-        if isinstance(new, str):
-            faults = [f"the recipe no longer renders: {_one_line(new)}"]
+            skipped.append(f"it cannot render {job.name} even before the edit: {_one_line(old)}")
+        elif isinstance(new, str):
+            refuse_any([f"the recipe no longer renders: {_one_line(new)}"], job.name)
         else:
-            faults = list(dict.fromkeys(differences(old, new, _expectation(edit, job.platform))))
-        if faults:
-            said = f"with the edit, {verification.renderer} finds that in {job.name}"
-            message = f"{said} {'; '.join(faults[:3])}"
-            raise InvalidInputError([Problem(str(edit.recipe), None, message, _BY_HAND)])
-        verification = replace(verification, jobs=(*verification.jobs, job.name))
-    return verification
+            refuse_any(differences(old, new, _expectation(edit, job.platform)), job.name)
+            checked.append(job.name)
+            by_platform[job.platform][0].extend(old)
+            by_platform[job.platform][1].extend(new)
+    for platform, builds in by_platform.items():
+        refuse_any(collisions(*builds), platform)
+    return Verification(renderer, tuple(checked), next(iter(skipped), None))
 
 
 def _expectation(edit: Edit, platform: str) -> Expectation:
-    mends_numbers = any(finding.kind is Kind.NUMBERS for finding in edit.mended)
-    had_levels = bool(edit.levels_before)
+    def named(role: Role) -> frozenset[str]:
+        # Where there were levels, the recipe's own conditions decide what is built at which.
+        labels = [] if edit.levels_before else [k for k, own in edit.outputs.items() if own == role]
+        return frozenset(name for label in labels for name in label.split(", "))
+
+    mends_numbers = edit.step or any(finding.kind is Kind.NUMBERS for finding in edit.mended)
     return Expectation(
         old_levels=edit.levels_before.get(platform, (1,)),
         levels=edit.levels.get(platform, (1,)),
-        renumbers=bool(edit.raised_by)
-        or (platform in edit.levels_before and (mends_numbers or bool(edit.step))),
-        rehashes=had_levels,
+        renumbers=bool(edit.raised_by or (mends_numbers and platform in edit.levels_before)),
+        rehashes=bool(edit.levels_before),
+        levelled=named(Role.FOLLOWS) | named(Role.COMPILED),
+        stay=named(Role.UNCHANGED) | named(Role.HELD),
     )
 
 
