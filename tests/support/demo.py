@@ -24,7 +24,8 @@ _BUILDS = ROOT / ".cache" / "demo"
 _INPUTS = [
     "variants/mandelbrot.yaml",
     "examples/mandelbrot/**/*.[cpt]*",
-    "templates/build/*",
+    "recipes/mandelbrot/rattler-build/*",
+    "recipes/mandelbrot/wheels/*",
     "src/isaforge/build/*_builder*.py",
     "src/isaforge/build/pipeline.py",
     "src/isaforge/build/recipes.py",

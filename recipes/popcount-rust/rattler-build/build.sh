@@ -24,8 +24,8 @@ if [[ "${target_platform:-linux-64}" == *-64 ]]; then
   # Given a target, Cargo keeps the flags from build scripts and macros.
   export CARGO_BUILD_TARGET="${CARGO_BUILD_TARGET:-x86_64-unknown-linux-gnu}"
   # A project's flags for a target hide the general ones, so the level must join those.
-  if sed -n '/^\[/h; G; /^rustflags.*\n\[target\..*\(linux\|x86_64\|unix\|all()\)/p' \
-    .cargo/config .cargo/config.toml 2>/dev/null | grep . >/dev/null; then
+  if awk '/^\[/ { ours = /^\[target\..?(x86_64-unknown-linux-gnu|cfg)/ } ours && /^rustflags/ { found = 1 }
+          END { exit !found }' <(cat .cargo/config .cargo/config.toml 2>/dev/null); then
     export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS="${CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS:-${CARGO_BUILD_RUSTFLAGS:-} ${rustc_flag}}"
   fi
 

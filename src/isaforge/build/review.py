@@ -23,7 +23,7 @@ def review(spec: Spec, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str
         yield from gate.cautions
         wheel = WheelName.of(built.path)
         if wheel and not same_version(wheel.version, spec.version):
-            yield f"the project gives its wheels version {wheel.version}; the spec says {spec.version}"
+            yield f"the project calls its wheels {wheel.version}, and the spec says {spec.version}"
         if spec.test and not built.trial.tested:
             yield f"{built.job} is untested: {built.trial.reason}"
     # An exception that v1 needs is rightly unused at v3.
