@@ -74,10 +74,13 @@ def test_a_zip_loses_its_top_folder_and_keeps_its_scripts_executable(tmp_path):
     assert os.access(tmp_path / "b/configure", os.X_OK)
 
 
-def test_an_archive_cannot_write_outside_its_folder(tmp_path):
+@pytest.mark.parametrize(("name", "link"), [("../escaped", ""), ("up", "..")])
+def test_an_archive_cannot_lead_outside_its_folder(tmp_path, name, link):
+    member = tarfile.TarInfo(name)
+    member.type, member.linkname = tarfile.SYMTYPE if link else tarfile.REGTYPE, link
     with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
-        archive.addfile(tarfile.TarInfo("../escaped"), io.BytesIO())
-    with pytest.raises(IsaforgeError, match="cannot unpack"):
+        archive.addfile(member, io.BytesIO())
+    with pytest.raises(IsaforgeError, match="leads out of the archive"):
         copy_source(tmp_path / "a.tar.gz", tmp_path / "b")
     assert not (tmp_path / "escaped").exists()
 

@@ -110,8 +110,7 @@ def _run_jobs(
     for number, job in enumerate(jobs, start=1):
         step = f"[{number}/{len(jobs)}]"
         tool = builder if job.kind == "conda" else "pip"
-        inputs = [sha256_of(parts[job])] if parts else [source, tool]
-        slot = slot_for(shelf, shop.spec, job, *inputs)
+        slot = slot_for(shelf, shop.spec, job, source, sha256_of(parts[job]) if parts else tool)
         artifact = slot.artifact
         reused = bool(artifact or parts)
         if artifact:
@@ -138,17 +137,20 @@ def _gated(shop: Workshop, job: Job, artifact: Path) -> GateResult:
     if not gate.audit.files:
         remedy = f"see in {shop.logs} why; a script must install into $PREFIX"
         raise IsaforgeError(f"the build of {job} installed no files", remedy)
-    if (
-        job.kind == "conda"
-        and (claim := conda_claim(read_index(artifact)["depends"])).level != job.level
-    ):
-        message = f"{artifact.name} is gated at v{claim.level}, so solvers would misplace it"
-        raise GateError(message, "build it from this spec's recipe, with no gate in requirements")
+    if job.kind == "conda":
+        _require_gate(artifact, job.level)
     if gate.passed:
         return gate
     in_spec = scan_text(spec.file.read_text(errors="replace"), str(spec.file))
     flags = [*in_spec, *scan_tree(shop.source)][:_FLAGS_SHOWN]
     raise GateError("\n  ".join([gate.message, *map(str, flags)]), gate.remedy)
+
+
+def _require_gate(package: Path, level: int) -> None:
+    claimed = conda_claim(read_index(package).get("depends", ())).level
+    if claimed != level:
+        message = f"{package.name} is gated at v{claimed}, so the wrong CPUs would get it"
+        raise GateError(message, "build it from this spec's recipe, with no gate in requirements")
 
 
 def _tried(shop: Workshop, slot: Slot, artifact: Path, step: str) -> Trial:
@@ -165,7 +167,9 @@ def _tried(shop: Workshop, slot: Slot, artifact: Path, step: str) -> Trial:
 
 
 def _bundles(shop: Workshop, builds: Sequence[Built]) -> tuple[list[Path], list[str]]:
-    options, wheels, warnings = BundleOptions(accepted=shop.spec.accept), [], []
+    options = BundleOptions(accepted=shop.spec.accept)
+    wheels: list[Path] = []
+    warnings: list[str] = []
     for python in shop.spec.pythons:
         own = [each.path for each in builds if each.job == Job("wheel", each.job.level, python)]
         bundle = bundle_wheels(own, shop.scratch / f"bundle-{python}", options, shop.progress)

@@ -117,13 +117,26 @@ def _unpack(archive: Path, target: Path) -> None:
         if archive.suffix == ".zip":
             _unzip(archive, unpacked)
         else:
-            with tarfile.open(archive) as tar:
-                tar.extractall(unpacked, filter="data")
+            _untar(archive, unpacked.resolve())
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, LZMAError) as error:
         cause = str(error).splitlines()[0].rstrip(":")
         raise IsaforgeError(f"cannot unpack {archive}: {cause}", "download it again") from error
     entries = list(unpacked.iterdir())
     (entries[0] if len(entries) == 1 and entries[0].is_dir() else unpacked).rename(target)
+
+
+def _untar(archive: Path, target: Path) -> None:
+    with tarfile.open(archive) as tar:
+        # Debian 12's Python has no filters, so the paths are checked here too.
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)
+        for member in tar:
+            path = target / member.name
+            linked = (path.parent if member.issym() else target) / member.linkname
+            if not all(Path(os.path.realpath(p)).is_relative_to(target) for p in (path, linked)):
+                raise tarfile.TarError(f"{member.name} leads out of the archive")
+            if not member.isdev():
+                member.mode = member.mode & 0o755 | 0o600
+                tar.extract(member, target, set_attrs=member.isfile())
 
 
 def _unzip(archive: Path, target: Path) -> None:

@@ -103,7 +103,7 @@ def _install_wheel(shop: Workshop, job: Job, wheel: Path, prefix: Path, log: Log
     plain = prefix.with_name(str(WheelName.parse(wheel.name).with_label(None)))
     shutil.copyfile(wheel, plain)
     log.run([python, "-m", "venv", "--without-pip", prefix], prefix.parent)
-    pip = [python, "-m", "pip", "--python", prefix, "install", "--quiet"]
+    pip: list[str | Path] = [python, "-m", "pip", "--python", prefix, "install", "--quiet"]
     log.run([*pip, plain, *shop.spec.test.needs_at(job.level).pypi], prefix.parent)
 
 
