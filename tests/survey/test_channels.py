@@ -31,7 +31,8 @@ def test_a_package_that_needs_more_than_it_claims_is_found_with_its_evidence(cha
 def test_the_report_names_the_package_and_the_command_that_gates_it(channel, tmp_path):
     page = tmp_path / "survey.html"
     text = channel_command("survey", channel, "--name", "demo", "--html", page, status=1).stdout
-    assert f"linux-64/{FAULTY}" in text and "demo-1.0" not in text
+    assert f"linux-64/{FAULTY} requires " in text and "demo-1.0" not in text
+    assert "(x86-64-v2), but declares nothing.\n  certain: " in text
     assert f"Of 2 packages in {channel}, 1 needs more than it claims." in text
     assert f"Next: isaforge channel patch {channel} --name demo -o patches" in text
     assert FAULTY in page.read_text()
@@ -114,6 +115,15 @@ def test_a_file_that_was_missing_or_not_the_indexed_one_is_tried_again(channel, 
     for path, content in contents.items():
         path.write_bytes(content)
     assert channel_json("survey", channel, *fresh, status=1)["workload"]["to_read"] == 2
+
+
+def test_a_record_that_cannot_be_read_is_reported_and_the_rest_are_read(channel):
+    index = channel / "linux-64/repodata.json"
+    document = json.loads(index.read_text())
+    document["packages"]["base-1.0-0.tar.bz2"]["build_number"] = "none"
+    index.write_text(json.dumps(document))
+    found = channel_json("survey", channel, status=2)
+    assert (file_names(found["unreadable"]), len(found["artifacts"])) == (["base"], 3)
 
 
 def test_a_package_with_a_damaged_binary_does_not_count_as_clean(tmp_path):

@@ -13,7 +13,7 @@ from isaforge.report import terminal
 from isaforge.report.survey import (
     ROWS,
     artifact_entry,
-    evidence_cell,
+    show_fault,
     show_gaps,
     show_rest,
     title,
@@ -53,18 +53,9 @@ def undo_document(channel: str, undone: Undone) -> dict[str, object]:
 def show_patch(patch: Patch, output: Path | None, applied: Applied | None) -> None:
     survey, label = patch.survey, patch.survey.source.label
     if patch.gated:
-        terminal.table(
-            ["package", "requires", "added dependency", "evidence"],
-            (
-                [
-                    title(gating.verdict),
-                    need_phrase(gating.verdict.requires),
-                    ", ".join(gating.adds),
-                    evidence_cell(survey.evidence(gating.verdict)),
-                ]
-                for gating in patch.gated[:ROWS]
-            ),
-        )
+        for gating in patch.gated[:ROWS]:
+            show_fault(survey, gating.verdict)
+            say(styled(f"  + {', '.join(gating.adds)}", GOOD))
         show_rest(len(patch.gated))
         say()
     show_gaps(survey, patch.tally)
@@ -89,7 +80,7 @@ def show_patch(patch: Patch, output: Path | None, applied: Applied | None) -> No
     elif patch.gated:
         say(f"The patch gates {len(patch.gated):,} of {total}; {label} is not changed yet.")
         terminal.next_step(
-            f"add --apply; or copy the folders of {output} into the channel, and run conda-index"
+            f"add --apply; or copy {output}/*/ into the channel, and run conda-index"
         )
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
 
 from rich.text import Text
 
-from isaforge.audit.results import Evidence
-from isaforge.audit.wording import need_phrase, promise_phrase
+from isaforge.audit.wording import claim_phrase, need_phrase
 from isaforge.base.text import counted
 from isaforge.isa.features import ordered
 from isaforge.report import terminal
@@ -18,7 +17,7 @@ from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
 from isaforge.survey.run import Survey, describe
 from isaforge.survey.verdict import Tally, Verdict
 
-ROWS = 100
+ROWS = 50
 """A longer list is cut on the terminal."""
 
 
@@ -63,7 +62,7 @@ def artifact_entry(survey: Survey, verdict: Verdict) -> dict[str, object]:
 
 
 def unreadable_entries(survey: Survey) -> Iterator[dict[str, object]]:
-    return (asdict(verdict.error) for verdict in survey.verdicts() if verdict.error)
+    return (asdict(verdict.error) for verdict in survey.findings() if verdict.error)
 
 
 def show_plan(survey: Survey) -> None:
@@ -73,19 +72,8 @@ def show_plan(survey: Survey) -> None:
 def show_survey(survey: Survey, tally: Tally) -> None:
     noun = "package" if survey.source.kind == "conda" else "wheel"
     if tally.beyond_claim:
-        faulty = (verdict for verdict in survey.verdicts() if verdict.beyond_claim)
-        terminal.table(
-            [noun, "requires", "claims", "evidence"],
-            (
-                [
-                    title(verdict),
-                    styled(need_phrase(verdict.requires | verdict.beyond_claim), BAD),
-                    _claims(verdict),
-                    evidence_cell(survey.evidence(verdict)),
-                ]
-                for verdict in islice(faulty, ROWS)
-            ),
-        )
+        for verdict in islice((each for each in survey.findings() if each.beyond_claim), ROWS):
+            show_fault(survey, verdict)
         show_rest(tally.beyond_claim)
         say()
     show_gaps(survey, tally)
@@ -97,15 +85,28 @@ def show_survey(survey: Survey, tally: Tally) -> None:
         terminal.next_step(_remedy(survey))
 
 
+def show_fault(survey: Survey, verdict: Verdict) -> None:
+    need = need_phrase(verdict.requires | verdict.beyond_claim)
+    say(
+        styled(title(verdict), "bold"),
+        " requires ",
+        styled(need, BAD),
+        f", but {claim_phrase(verdict.claim)}.",
+    )
+    for strongest in survey.evidence(verdict)[:1]:
+        mnemonic = f"{strongest.instruction.split()[0]} in " if strongest.instruction else ""
+        say(styled(f"  {strongest.certainty}: {mnemonic}{strongest.file}", QUIET))
+
+
 def show_gaps(survey: Survey, tally: Tally) -> None:
     """On standard error, what could not be read or analysed."""
     if tally.partly_analysed:
-        partial = (each for each in survey.verdicts() if each.unanalysed and not each.error)
+        partial = (each for each in survey.findings() if each.unanalysed and not each.error)
         for verdict in islice(partial, ROWS):
             terminal.warning(f"{title(verdict)} was analysed in part: {verdict.unanalysed[0]}")
         show_rest(tally.partly_analysed, stderr=True)
     if tally.unreadable:
-        for error in islice(filter(None, (each.error for each in survey.verdicts())), ROWS):
+        for error in islice(filter(None, (each.error for each in survey.findings())), ROWS):
             terminal.error(error.as_error())
         show_rest(tally.unreadable, stderr=True)
 
@@ -118,19 +119,6 @@ def show_rest(total: int, *, stderr: bool = False) -> None:
 def title(verdict: Verdict) -> str:
     file = verdict.file
     return file.file_name if file.depends is None else f"{file.platform}/{file.file_name}"
-
-
-def evidence_cell(evidence: Iterable[Evidence]) -> str:
-    for strongest in evidence:
-        binary = strongest.file.rpartition("/")[2]
-        mnemonic = f"{strongest.instruction.split()[0]} in " if strongest.instruction else ""
-        return f"{strongest.certainty}: {mnemonic}{binary}"
-    return ""
-
-
-def _claims(verdict: Verdict) -> str:
-    is_silent = verdict.claim.source in ("default", "floor")
-    return "nothing" if is_silent else promise_phrase(verdict.claim)
 
 
 def _counts(tally: Tally) -> Iterator[Text]:

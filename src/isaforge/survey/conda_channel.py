@@ -12,8 +12,10 @@ import requests
 from isaforge.base.download import NotFoundError, fetch, local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
-from isaforge.conda.channels import X86_PLATFORMS, Channel
+from isaforge.conda.channels import Channel
 from isaforge.conda.index import INDEX, INSTRUCTIONS, subdirs_of
+from isaforge.conda.platforms import X86_PLATFORMS
+from isaforge.conda.records import Record
 from isaforge.conda.settings import load_settings
 from isaforge.survey.published import Published, Selection, is_pattern, matches_any
 
@@ -64,19 +66,14 @@ class CondaChannel:
         versions = _versions(selection.version) if selection.version else None
         for subdir in self.subdirs(selection):
             for name in self._names(subdir, selection):
-                for record in self._channel.records(subdir, name):
+                try:
+                    records = list(self._channel.records(subdir, name))
+                except IsaforgeError as error:
+                    yield Published.unlisted(name, f"{self._channel.url}/{subdir}", error)
+                    continue
+                for record in records:
                     if versions is None or versions.matches(rattler.Version(record.version)):
-                        yield Published(
-                            record.name,
-                            record.version,
-                            subdir,
-                            record.file_name,
-                            record.url,
-                            record.sha256 or record.md5,
-                            record.size,
-                            depends=record.depends,
-                            timestamp=record.timestamp,
-                        )
+                        yield _published(record, subdir)
 
     def instructions(self, subdir: str) -> dict[str, Any]:
         """The patches that it has already for one platform."""
@@ -95,14 +92,25 @@ class CondaChannel:
             )
         return document
 
-    def _names(self, subdir: str, selection: Selection) -> list[str | None]:
-        """The selected packages; None stands for all."""
+    def _names(self, subdir: str, selection: Selection) -> list[str]:
         index = self._channel.index(subdir)
-        if index is None or not selection.names:
-            return [None]
+        names = index.package_names(rattler.PackageFormatSelection.BOTH) if index else []
         patterns = tuple(name.lower() for name in selection.names)
-        names = index.package_names(rattler.PackageFormatSelection.BOTH)
-        return [name for name in names if matches_any(name, patterns)]
+        return [name for name in names if not patterns or matches_any(name.lower(), patterns)]
+
+
+def _published(record: Record, subdir: str) -> Published:
+    return Published(
+        record.name,
+        record.version,
+        subdir,
+        record.file_name,
+        record.url,
+        checksum=record.sha256 or record.md5,
+        size=record.size,
+        depends=record.depends,
+        timestamp=record.timestamp,
+    )
 
 
 def _versions(constraint: str) -> rattler.VersionSpec:

@@ -44,6 +44,8 @@ class Examiner:
                 "a worker has another version of isaforge than this machine",
                 "install the same version on every worker",
             )
+        if file.listing_error:
+            return Reading.failed(file, file.listing_error, "mend the index, and survey it again")
         try:
             with (
                 tempfile.TemporaryDirectory(prefix="isaforge-survey-") as scratch,

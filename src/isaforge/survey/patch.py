@@ -76,7 +76,7 @@ def _plan(
     survey: Survey, tally: Tally, instructions: dict[str, dict[str, Any]], gate: str
 ) -> Patch:
     gated, left = [], []
-    for verdict in survey.verdicts():
+    for verdict in survey.findings():
         file = verdict.file
         if verdict.beyond_claim and not file.platform.endswith("-64"):
             left.append(verdict)

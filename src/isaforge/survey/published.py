@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from isaforge.base.download import RemoteFile, local_path
+from isaforge.base.errors import IsaforgeError
 from isaforge.base.text import redact
 
 
@@ -28,6 +29,12 @@ class Published:
     depends: tuple[str, ...] | None = None
     """A conda package's dependencies in the index, which a patch may have changed."""
     timestamp: int | None = None
+    listing_error: str | None = None
+    """Set where it stands for all the files of a package, which could not be listed."""
+
+    @classmethod
+    def unlisted(cls, name: str, address: str, error: IsaforgeError) -> Published:
+        return cls(name, "", "", name, f"{address.rstrip('/')}/{name}", listing_error=error.message)
 
     @property
     def file(self) -> RemoteFile:

@@ -53,7 +53,7 @@ class Survey:
         progress.note(describe(self.workload))
         if self.workload.to_read:
             self._read_due(progress)
-        return _tally(self.verdicts())
+        return _tally(self.findings())
 
     def _read_due(self, progress: Progress) -> None:
         if warning := slow_path_warning():
@@ -74,6 +74,10 @@ class Survey:
 
     def verdicts(self) -> Iterator[Verdict]:
         return self._store.verdicts()
+
+    def findings(self) -> Iterator[Verdict]:
+        """The verdicts on all but the files that are known to keep their claim."""
+        return self._store.findings()
 
     def evidence(self, verdict: Verdict) -> list[Evidence]:
         """The strongest piece for each feature that breaks the claim, the strongest first."""

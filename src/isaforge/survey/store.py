@@ -130,10 +130,20 @@ class Store:
 
     def verdicts(self) -> Iterator[Verdict]:
         """On the files in hand, by name, version and platform."""
+        return self._verdicts("TRUE")
+
+    def findings(self) -> Iterator[Verdict]:
+        """Those verdicts that tell of a broken claim, an error or code that was not analysed."""
+        suspects = self._verdicts(
+            "requires != '' OR beyond_claim != '' OR error NOT NULL OR unanalysed NOT NULL"
+        )
+        return (each for each in suspects if each.beyond_claim or each.error or each.unanalysed)
+
+    def _verdicts(self, condition: str) -> Iterator[Verdict]:
         query = f"""
             SELECT listing.*, level, requires, dispatched, claim, beyond_claim, claim_source,
                    unanalysed, error, remedy, typeof(audit) != 'null'
-            FROM listing JOIN results ON {_ITS_RESULT}
+            FROM listing JOIN results ON {_ITS_RESULT} WHERE {condition}
             ORDER BY listing.name, listing.version, listing.platform, listing.file_name, url"""
         for row in self._db.execute(query):
             yield _verdict(_published(row), row[len(_FILE_FIELDS) + 1 :])

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -61,32 +60,37 @@ class WheelIndex:
             )
 
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
-            found = (file for file in self._everything(names, pool) if file.name.endswith(".whl"))
-            wheels: Iterator[Published] = filter(is_selected, map(_published, found))
+            wheels: Iterator[Published] = filter(is_selected, self._wheels(names, pool))
             if not local_path(self._address):
                 wheels = map_ahead(pool, _described_by_server, wheels, _CONNECTIONS)
             yield from map(self._with_local_facts, wheels)
 
-    def _everything(self, names: tuple[str, ...], pool: Executor) -> Iterator[RemoteFile]:
-        """The files of at least these projects: those in the folder, or else those it links."""
+    def _wheels(self, names: tuple[str, ...], pool: Executor) -> Iterator[Published]:
+        """Those of at least these projects: the wheels in the folder, or else those it links."""
         folder = local_path(self._address)
         if folder and any(_wheels_under(folder)):
-            yield from (RemoteFile(path.as_uri()) for path in _wheels_under(folder))
+            yield from _published(RemoteFile(path.as_uri()) for path in _wheels_under(folder))
             return
         try:
             if not names or any(map(is_pattern, names)):
-                listed = [] if folder else root_files(self._address)
-                if any(file.name.endswith(".whl") for file in listed):
+                if not folder and (listed := list(_published(root_files(self._address)))):
                     yield from listed
                     return
                 everyone = project_names(self._address)
                 names = tuple(name for name in everyone if not names or matches_any(name, names))
-            pages = partial(project_files, self._address)
-            for files in map_ahead(pool, pages, names, _CONNECTIONS):
-                yield from files
+            for wheels in map_ahead(pool, self._project, names, _CONNECTIONS):
+                yield from wheels
         except NotFoundError as error:
             message = f"there is neither a conda channel nor a wheel index at {self.label}"
             raise IsaforgeError(message, "give the address as for conda or pip") from error
+
+    def _project(self, name: str) -> list[Published]:
+        try:
+            return list(_published(project_files(self._address, name)))
+        except NotFoundError:
+            raise
+        except IsaforgeError as error:
+            return [Published.unlisted(name, self._address, error)]
 
     def _with_local_facts(self, wheel: Published) -> Published:
         if path := local_path(wheel.url):
@@ -118,13 +122,16 @@ def _wheels_under(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in wheels)
 
 
-def _published(file: RemoteFile) -> Published:
-    if wheel := WheelName.of(file.name):
-        name, version, platform = wheel.name, wheel.version, wheel.platform
-    else:
-        name, version, platform = canonicalize_name(file.name.partition("-")[0]), "", ""
-    checksum = file.checksum and file.checksum.lower()
-    return Published(name, version, platform, file.name, file.url, checksum, file.size)
+def _published(files: Iterable[RemoteFile]) -> Iterator[Published]:
+    for file in files:
+        file_name, checksum = file.name, file.checksum and file.checksum.lower()
+        if wheel := WheelName.of(file_name):
+            identity = wheel.name, wheel.version, wheel.platform
+        elif file_name.endswith(".whl"):
+            identity = canonicalize_name(file_name.partition("-")[0]), "", ""
+        else:
+            continue
+        yield Published(*identity, file_name, file.url, checksum, file.size)
 
 
 def _described_by_server(wheel: Published) -> Published:
