@@ -1,6 +1,7 @@
 import pytest
 
 from isaforge import Accepted, GateError, IsaforgeError, check_gate
+from isaforge.audit.wording import likely_flag
 from support.packages import compiled, library, pack_conda, pack_wheel
 
 TWO_KERNELS = """
@@ -90,3 +91,18 @@ def test_a_damaged_binary_does_not_pass_unless_it_is_accepted(tmp_path):
     with pytest.raises(IsaforgeError, match=r"cut\.so"):
         check_gate(path, 4)
     assert check_gate(path, 1, [Accepted("a test's input", file="cut.so")]).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("required", "flag"),
+    [
+        ("sse3 ssse3 sse4_1", "-msse4.1 or -march=native"),
+        ("popcnt avx avx2 fma", "-mavx2 -mfma or -march=native"),
+        ("sse4_1 lahf_lm", "-march=native or -march=x86-64-v2"),
+        ("avx2 fma bmi2", "-march=native or -march=x86-64-v3"),
+        ("avx512f avx512vbmi", "-march=native or -march=x86-64-v4"),
+    ],
+)
+def test_the_likely_flag_is_the_simplest_that_explains_the_code(required, flag):
+    features = frozenset(required.split())
+    assert likely_flag(features, features - {"avx512vbmi"}) == flag

@@ -16,7 +16,7 @@ from isaforge.isa.features import (
 )
 from isaforge.isa.flags import gcc_flag
 
-_GCC_NAMES = {"lahf_lm": "sahf", "bmi1": "bmi", "sse4_1": "sse4.1", "sse4_2": "sse4.2"}
+_GCC_NAMES = {"bmi1": "bmi", "sse4_1": "sse4.1", "sse4_2": "sse4.2"}
 
 
 def evidence_sentence(evidence: Evidence) -> str:
@@ -37,8 +37,8 @@ def likely_flag(requires: frozenset[str], excess: frozenset[str]) -> str:
     """The flag that makes a compiler assume `excess`, in code that `requires` all this."""
     level = level_covering(excess)
     tops = [feature for feature in leading(excess) if level_of(feature) == level]
-    # A feature of no level, or several unrelated ones, comes of naming a CPU.
-    if len(tops) > 2 or not all(map(level_of, requires)):
+    # Nobody asks for LAHF, or for three unrelated features: they come of naming a CPU.
+    if len(tops) > 2 or "lahf_lm" in excess or not all(map(level_of, requires)):
         return f"-march=native or {gcc_flag(level)}"
     switches = " ".join(f"-m{_GCC_NAMES.get(feature, feature)}" for feature in tops)
     return f"{switches} or -march=native"

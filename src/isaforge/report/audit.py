@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from rich.text import Text
@@ -19,7 +20,7 @@ from isaforge.audit.wording import cpu_phrase, need_phrase, promise_phrase
 from isaforge.base.text import counted
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, ordered
-from isaforge.isa.names import GENERATIONS, named_cpu
+from isaforge.isa.names import GENERATIONS, level_cpu, named_cpu
 from isaforge.report import terminal
 from isaforge.report.audit_table import STYLES, show_generations
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
@@ -76,9 +77,10 @@ class _View:
     ) -> None:
         """One artifact. `said` holds the next steps that were given already."""
         failures = [finding for finding in findings if not finding.warning]
-        for failure in failures:
-            say(styled(failure.message, BAD))
-            self._show_evidence(failure.evidence)
+        for evidence, alike in groupby(failures, lambda failure: failure.evidence):
+            for failure in alike:
+                say(styled(failure.message, BAD))
+            self._show_evidence(evidence)
         if not failures:
             say(self._verdict(audit, name))
             if self.in_full:
@@ -222,8 +224,8 @@ def _show_summary(review: Review) -> None:
     places = {audit.environment for audit in audits}
     place = f" in {audits[0].environment}" if len(places) == 1 and None not in places else ""
     say(f"{counted(len(audits), 'artifact')}{place}, {native} with native code.")
-    requires = frozenset().union(*(audit.requires for audit in audits))
     if place:
+        requires = frozenset().union(*(lacking(audit, level_cpu(1)) for audit in audits))
         say(f"Together they require {need_phrase(requires) or 'nothing beyond x86-64-v1'}.")
     if cpu:
         name = cpu_phrase(cpu) if review.target.cpu else f"this CPU, {cpu_phrase(cpu)}"
