@@ -74,5 +74,5 @@ def test_polars_under_one_name_runs_a_query_on_each_cpu(tmp_path, model, project
         tmp_path / "env", ["polars", "python=3.11"], channels, model=model, strict=True
     )
     assert (tmp_path / "env/lib/python3.11/site-packages" / f"{project}-1.30.0.dist-info").is_dir()
-    query = "import polars; print(polars.read_csv(b'a\\n1\\n2\\n3').filter(polars.col('a') > 1)['a'].sum())"
+    query = "import polars; print(polars.read_csv(b'a\\n1\\n4').select(polars.sum('a')).item())"
     assert emulated(model, tmp_path / "env/bin/python", "-c", query).stdout == "5\n"

@@ -219,6 +219,17 @@ def test_builds_of_one_version_are_told_apart(tmp_path):
     ]
 
 
+def test_a_metapackage_that_its_environment_names_exactly_keeps_its_build_string(tmp_path):
+    upstream = Upstream(tmp_path / "upstream")
+    upstream.add("libblas", "3", 1, constrains=["blas 2 open"])
+    upstream.add("blas", "2", build="open", depends=["libblas"])
+    channels = [select("blas", upstream.publish(), tmp_path / "out").folder, upstream.folder]
+    assert (
+        would_install("micromamba", ["blas"], channels, "core2", strict=True)["blas"].build
+        == "open"
+    )
+
+
 def test_several_offenders_are_each_held_back(tmp_path):
     upstream = Upstream(tmp_path / "upstream")
     for version, level in [("1", 1), ("2", 2), ("3", 3)]:
@@ -323,6 +334,7 @@ def test_a_manifest_of_version_1_is_read_and_a_newer_one_refused(forge, tmp_path
     ("spec", "options", "message"),
     [
         ("flw", {}, "there is no package flw"),
+        ("https://example.org/linux-64/flow-1-0.conda", {}, "there is no package"),
         ("flow>9", {}, "no build matches"),
         ("flow[", {}, "is not a conda package spec"),
         ("flow", {"pythons": ("three",)}, "is not a Python version"),

@@ -47,8 +47,9 @@ def is_lock_file(path: Path) -> bool:
 def read_lock(path: Path) -> Lock:
     """The packages of this machine's platform, or where there are none, of those for x86-64."""
     text = read_text(path)
+    skipped: list[str] = []
     if _EXPLICIT.search(text):
-        files, skipped = list(_explicit(text, path)), []
+        files = list(_explicit(text, path))
     elif _UNFIXED_EXPORT in text:
         remedy = "export it with `conda list --explicit --md5`"
         raise IsaforgeError(f"{path} names packages, but not their files", remedy)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,7 +104,7 @@ class Solver:
         return list(found.values())
 
     def has(self, name: str) -> bool:
-        return any(
+        return bool(re.fullmatch(r"[\w.-]+", name, re.ASCII)) and any(
             any(channel.records(subdir, name))
             for channel in self.channels
             for subdir in self._subdirs

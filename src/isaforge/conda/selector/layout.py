@@ -10,7 +10,7 @@ from rattler import Version
 
 from isaforge.conda.gate import level_dependency, level_gate, level_tag, pins
 from isaforge.conda.package import Package
-from isaforge.conda.records import Record
+from isaforge.conda.records import Record, name_in
 from isaforge.conda.selector.results import Slot
 from isaforge.isa.features import level_name
 from isaforge.isa.gates import CONDA_FORGE_GATE
@@ -47,6 +47,15 @@ def lay_out(name: str, slots: Sequence[Slot], platform: str, *, gated_records: b
         for pin in own_pins
     ]
     return Layout(gates, [*keepers, *by_keeper], _gated_records(found))
+
+
+def front_would_do(slot: Slot) -> bool:
+    """Whether the rest of the environment would take a front for the build that it stands for."""
+    if not slot.build:
+        return True
+    front = replace(slot.build, build=_build_string(slot, slot.build))
+    specs = (spec for each in slot.environment for spec in (*each.depends, *each.constrains))
+    return all(front.matches(spec) for spec in specs if name_in(spec) == front.name)
 
 
 def _front(slot: Slot, build: Record, platform: str) -> Package:

@@ -18,7 +18,7 @@ from isaforge.conda.package import holds_files
 from isaforge.conda.platforms import host_platform
 from isaforge.conda.records import Record, name_in
 from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
-from isaforge.conda.selector.layout import lay_out
+from isaforge.conda.selector.layout import front_would_do, lay_out
 from isaforge.conda.selector.output import Output
 from isaforge.conda.selector.results import Selector, SelectorRequest, Slot
 from isaforge.conda.selector.search import Search
@@ -41,7 +41,8 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
     for level in sorted(request.levels):
         slots += _fill(Search(level, solver, catalogue, auditor, progress), tiers, pythons)
 
-    gated_records = any(holds_files(fetch_package(slot.build)) for slot in slots if slot.build)
+    with_files = any(holds_files(fetch_package(slot.build)) for slot in slots if slot.build)
+    gated_records = with_files or not all(map(front_would_do, slots))
     output.write(lay_out(name, slots, platform, gated_records=gated_records))
     chosen = dict.fromkeys(record for slot in slots for record in slot.environment)
     return Selector(

@@ -8,7 +8,6 @@ from itertools import dropwhile, groupby
 
 from rattler import Version
 
-from isaforge.base.progress import Progress
 from isaforge.conda.auditor import Auditor
 from isaforge.conda.records import Record, Shortfall
 from isaforge.conda.selector.bisection import first_passing
@@ -23,13 +22,10 @@ Release = list[Record]
 class Offenders:
     """What is known, at one level, of the builds that do not run."""
 
-    def __init__(
-        self, cpu: Cpu, catalogue: Catalogue, auditor: Auditor, progress: Progress
-    ) -> None:
+    def __init__(self, cpu: Cpu, catalogue: Catalogue, auditor: Auditor) -> None:
         self._cpu = cpu
         self._catalogue = catalogue
         self._auditor = auditor
-        self._progress = progress
         # Builds that bisection stepped over count as bad, so that they are never downloaded.
         self._stepped_over: dict[Record, Shortfall] = {}
         self._last_good: dict[str, str] = {}
@@ -86,7 +82,6 @@ class Offenders:
     def _running(self, release: Release) -> Record | None:
         for build in _samples(release):
             if build not in self._auditor.audits and not self.known(build):
-                self._progress.note(f"  trying {build}")
                 self._auditor.audit([build])
             if not self.known(build):
                 return build

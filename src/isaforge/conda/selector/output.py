@@ -55,7 +55,7 @@ class Output:
             raise IsaforgeError(f"{present[0]} is not from an earlier selector", _ELSEWHERE)
 
     def write(self, layout: Layout) -> None:
-        files = sorted(map(_path_of, [*layout.metapackages, *layout.records]))
+        files = sorted([*map(_path_of, layout.metapackages), *map(_path_of, layout.records)])
         written = [*layout.gates, *layout.metapackages]
         documents = {
             self.recipe: metapackage_recipe(f"{self.name}-selector", written),

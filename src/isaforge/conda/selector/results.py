@@ -55,7 +55,7 @@ class Selector:
     platform: str
     slots: tuple[Slot, ...]
     gated_records: bool
-    """The package holds files, so the channel has copies of it and no front metapackage."""
+    """The channel has copies of the builds, since no front metapackage could stand for them."""
     recipe: Path
     audited: tuple[Record, ...]
     unanalysed: tuple[str, ...]

@@ -24,12 +24,13 @@ class Search:
         self._solver = solver
         self._catalogue = catalogue
         self._progress = progress
-        self._offenders = Offenders(self._cpu, catalogue, auditor, progress)
+        self._offenders = Offenders(self._cpu, catalogue, auditor)
 
     def best_of(self, builds: Iterable[Record], python: str | None) -> Slot:
         """The first of `builds` for this Python whose whole environment runs."""
         self._progress.note(f"Searching v{self._level}" + (f", Python {python}" if python else ""))
-        empty, obstacles = Slot(self._level, python), []
+        empty = Slot(self._level, python)
+        obstacles: list[Shortfall | str | None] = []
         for build in (build for build in builds if self._catalogue.suits(build, python)):
             if declared := self._cpu.lacks(self._catalogue.claimed(build)):
                 slot = replace(empty, obstacle=Shortfall(build, declared))
