@@ -10,7 +10,7 @@ from functools import partial
 from measure import hold, measure, show, side_by_side
 
 TRACED = ["isaforge", "run", "--"]
-# A hash chain does the same work each time, where an interpreter's loop varies with memory's layout.
+# A hash chain does the same work each time, where a Python loop varies with memory's layout.
 COMPUTE = [
     sys.executable,
     "-c",

@@ -62,6 +62,15 @@ def test_a_conda_package_is_named(run, crasher, tmp_path):
     assert (crash.culprit, crash.package.installer) == ("tool 3", "conda")
 
 
+def test_a_variable_that_names_another_cpu_is_the_first_thing_to_mend(crasher, tmp_path):
+    launch = Launch(cwd=tmp_path, env={"OPENBLAS_CORETYPE": "SkylakeX"})
+    blas = shutil.copy(crasher, tmp_path / "libopenblas.so")
+    (crash,) = run_command([str(blas), "crash"], None, launch).crashes
+    assert crash.next_steps[0].startswith("unset OPENBLAS_CORETYPE")
+    (unrelated,) = run_command([crasher, "crash"], None, launch).crashes
+    assert "unset" not in unrelated.next_steps[0]
+
+
 def test_a_sigill_that_the_program_handles_is_no_crash(run, crasher):
     result = run(crasher, "probe")
     assert (result.outcome, result.crashes, result.handled) == ("passed", (), ())

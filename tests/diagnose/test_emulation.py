@@ -136,6 +136,11 @@ def test_a_crash_on_what_only_qemu_lacks_is_inconclusive(tmp_path):
     assert run_command([program], parse_cpu("v3"), Launch(cwd=tmp_path)).outcome == "failed"
 
 
+def test_a_variable_that_names_the_real_cpu_is_left_out(tmp_path):
+    env = {"OPENBLAS_CORETYPE": "SkylakeX", "KEPT": "1"}
+    assert output_of(tmp_path, V1, "env", env=env) == "KEPT=1\n"
+
+
 def test_the_blind_spots_are_those_of_the_cpu():
     assert "FISTTP" in emulator_for(V1).blind_spots[0]
     assert "VBROADCASTSS" in emulator_for(parse_cpu("sandybridge")).blind_spots[0]
@@ -151,6 +156,18 @@ def test_a_program_that_cannot_be_emulated_is_never_called_passed(tmp_path):
     run = run_command([sys.executable, "-ISc", code], V1)
     assert (run.status, run.outcome) == (0, "inconclusive")
     assert run.escaped == ("in-memory ran on the real CPU: its file is not on the disk",)
+
+
+def test_a_32_bit_program_is_never_called_passed(tmp_path):
+    source = 'void _start(void) { __asm__("int $0x80" :: "a"(1), "b"(0)); }'
+    program = compile_c(tmp_path, source, "-m32", "-nostdlib", "-static", name="old")
+    try:
+        subprocess.run([program], check=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("this kernel runs no 32-bit programs")
+    run = run_command([str(program)], V1)
+    assert run.outcome == "inconclusive"
+    assert "not an x86-64 program" in run.escaped[0]
 
 
 def test_a_process_that_outlives_the_command_is_reported(monkeypatch):

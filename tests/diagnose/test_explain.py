@@ -30,6 +30,16 @@ MESSAGES = [
     ("illegal-instruction", "Command 'x' died with <Signals.SIGILL: 4>.", "newer CPU"),
     ("illegal-instruction", "On my aarch64 board: Illegal instruction", "knows only x86-64"),
     ("illegal-instruction", "Main process exited, code=dumped, status=4/ILL", "newer CPU"),
+    ("illegal-instruction", ">>> from fast.io import read\nIllegal instruction", "is of fast,"),
+    ("illegal-instruction", "$ python -c 'import fast; f()'\nIllegal instruction", "is of fast,"),
+    ("illegal-instruction", "It dies when I import anything\nIllegal instruction", "-- COMMAND"),
+    ("illegal-instruction", ">>> import os\nIllegal instruction", "-- COMMAND"),
+    (
+        "illegal-instruction",
+        "# Illegal instruction\n" + "\n" * 30 + "Program received signal SIGILL, Illegal "
+        "instruction.\n0x00007f0012345678 in warm_up () from /v/site-packages/libfast.so.2",
+        "The instruction is in libfast.so.2.",
+    ),
     ("exit-status", "worker exited with code 132", "Exit status 132"),
     ("exit-status", "web   Exited (132) 3 seconds ago", "Exit status 132"),
     ("exit-status", '"ExitCode": 132,', "Exit status 132"),
@@ -39,7 +49,8 @@ MESSAGES = [
     ("exit-status", "returned non-zero exit status -4.", "Exit status -4"),
     ("exit-status", "CompletedProcess(args='x', returncode=-4)", "Exit status -4"),
     ("windows-status", "Process finished with exit code -1073741795 (0xC000001D)", "audit --cpu"),
-    ("windows-status", "Exception code: 0xc000001d", "STATUS_ILLEGAL_INSTRUCTION"),
+    ("windows-status", "exception 0xc000001d (Illegal Instruction)", "STATUS_ILLEGAL_INSTRUCTION"),
+    ("windows-status", "Faulting module name: a.dll\nException code: 0xc000001d", "is in a.dll"),
     ("windows-status", "Kernel died, ExitCode: 3221225501", "STATUS_ILLEGAL_INSTRUCTION"),
     (
         "kernel-trap",
@@ -124,6 +135,12 @@ MESSAGES = [
         "It misses SSE4.1, AVX2, FMA.",
     ),
     ("jax-requires", "This version of jaxlib was built using AVX instructions", "requires AVX"),
+    (
+        "bundle-requires",
+        "ImportError: fast 1.0 cannot run on this CPU: its lowest build (x86-64-v3) needs AVX, "
+        "AVX2, which this CPU lacks or its operating system has turned off.",
+        "even the lowest needs AVX, AVX2.",
+    ),
     ("glibc-requires", "Fatal glibc error: CPU does not support x86-64-v2", "built for x86-64-v2"),
     ("loader-refused", "./app: CPU ISA level is lower than required", "isaforge audit ./app"),
     (
@@ -321,10 +338,11 @@ def test_what_pythons_fault_handler_really_says_is_known(python_with_fastmath):
     assert explained(crash.stderr).diagnoses[0].details == {"module": "fastmath"}
 
 
-def test_the_json_holds_every_kind_and_the_cpu():
-    text = ("\n" * 700).join([CELERON, *(text for _, text, _ in MESSAGES)])
+def test_the_json_holds_many_diagnoses_and_the_cpu():
+    named = {kind: text for kind, text, _ in MESSAGES if "status" not in kind}
+    text = ("\n" * 700).join([CELERON, *named.values()])
     document = isaforge_json("explain", "explain", input=text, status=1)
-    assert {each["kind"] for each in document["diagnoses"]} == {kind for kind, _, _ in MESSAGES}
+    assert {each["kind"] for each in document["diagnoses"]} == named.keys()
     assert document["cpu"]["level"] == 2
 
 

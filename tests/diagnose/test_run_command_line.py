@@ -140,7 +140,7 @@ def test_a_crash_of_another_kind_is_called_that(crasher):
 def test_a_files_name_stays_text(crasher, tmp_path):
     program = shutil.copy(crasher, tmp_path / os.fsdecode(b"[red]\x1b[2J\n\xff x"))
     report = isaforge("run", program, "crash", status=132).stderr
-    assert "[red]\\x1b[2J" in report
+    assert "[red]\\x1b[2J\\n" in report
     assert "too_new" in report
     assert "\x1b" not in report
 

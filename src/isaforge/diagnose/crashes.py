@@ -2,72 +2,68 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from isaforge.artifacts.environments import owner_of
 from isaforge.binary.instructions import Instruction, decode_instruction
 from isaforge.binary.symbols import symbol_at
+from isaforge.diagnose.overrides import is_read_by
 from isaforge.diagnose.remedies import Package, ways_out
-from isaforge.diagnose.results import Crash, CrashKind
+from isaforge.diagnose.results import Crash, CrashKind, Run
 from isaforge.diagnose.trace import Ending, Fault
-from isaforge.isa.cpu import Cpu
 
-TRAPS = {"ud0", "ud1", "ud2"}
+_TRAPS = {"ud0", "ud1", "ud2"}
 _DELETED = " (deleted)"
 # Memory that /proc names like a file, and that compilers at run time write their code to.
 _NOT_FILES = ("/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage")
 
 
-def explain_ending(ending: Ending, cpu: Cpu, unemulated: frozenset[str]) -> Crash:
+def explain_ending(ending: Ending, run: Run) -> Crash:
     if ending.fault:
-        crash = _at(ending.fault, ending.program, cpu, unemulated)
+        crash = _at(ending.fault, ending.program, run)
     else:
         crash = Crash("sent" if ending.signalled else "unexplained", ending.program)
-    return replace(crash, next_steps=tuple(_next_steps(crash, cpu)))
+    return replace(crash, next_steps=tuple(_next_steps(crash, run)))
 
 
-def _at(fault: Fault, program: str, cpu: Cpu, unemulated: frozenset[str]) -> Crash:
+def _at(fault: Fault, program: str, run: Run) -> Crash:
     instruction = decode_instruction(fault.code, fault.address)
     features = instruction.features if instruction else frozenset()
     crash = Crash(
-        _kind(instruction, cpu, unemulated),
+        _kind(instruction, run),
         program,
         code=fault.code[: instruction.length] if instruction else fault.code,
         instruction=instruction.text if instruction else None,
         features=features,
-        missing=cpu.lacks(features),
+        missing=run.cpu.lacks(features),
     )
     if not fault.mapped.startswith("/") or fault.mapped.startswith(_NOT_FILES):
         return replace(crash, generated=True)
     file = Path(fault.mapped.removesuffix(_DELETED))
     # Whatever has that name now is another file.
     symbol = None if fault.mapped.endswith(_DELETED) else symbol_at(file, fault.offset)
-    return replace(crash, file=file, offset=fault.offset, package=owner_of(file), symbol=symbol)
+    crash = replace(crash, file=file, offset=fault.offset, symbol=symbol)
+    # The rest is worth having where a folder above the file cannot be read.
+    with suppress(OSError):
+        crash = replace(crash, package=owner_of(file))
+    return crash
 
 
-def _kind(instruction: Instruction | None, cpu: Cpu, unemulated: frozenset[str]) -> CrashKind:
+def _kind(instruction: Instruction | None, run: Run) -> CrashKind:
     if not instruction:
         return "unexplained"
-    if instruction.mnemonic in TRAPS:
+    if instruction.mnemonic in _TRAPS:
         return "trap"
-    if cpu.lacks(instruction.features):
+    if run.cpu.lacks(instruction.features):
         return "missing-feature"
-    return "not-emulated" if instruction.features & unemulated else "unexplained"
+    return "not-emulated" if instruction.features & run.unemulated else "unexplained"
 
 
-def _next_steps(crash: Crash, cpu: Cpu) -> list[str]:
-    if crash.kind == "missing-feature" and crash.generated:
-        return [
-            "empty the caches of compiled code, which may come from another machine (__pycache__ "
-            "for Numba), and unset any setting that names a CPU for it, such as NUMBA_CPU_NAME"
-        ]
+def _next_steps(crash: Crash, run: Run) -> list[str]:
     if crash.kind == "missing-feature":
-        owner = crash.package
-        package = (
-            Package(owner.name, owner.version, owner.installer, owner.build) if owner else None
-        )
-        return ways_out(package, crash.missing, cpu)
+        return _for_a_missing_feature(crash, run)
     return [
         {
             "not-emulated": "run it on a real CPU of this kind, or with a newer QEMU",
@@ -78,3 +74,17 @@ def _next_steps(crash: Crash, cpu: Cpu) -> list[str]:
             "report this to its maintainers, as memory may have been overwritten",
         }[crash.kind]
     ]
+
+
+def _for_a_missing_feature(crash: Crash, run: Run) -> list[str]:
+    steps = [
+        f"unset {variable}, which tells this code what CPU to assume"
+        for variable in run.overrides
+        if is_read_by(variable, crash.file) and not run.emulated
+    ]
+    if crash.generated:
+        cached = "empty the caches of compiled code, which may come from another machine"
+        return [*steps, f"{cached}; if it crashes again, report it to whoever makes the generator"]
+    owner = crash.package
+    package = Package(owner.name, owner.version, owner.installer, owner.build) if owner else None
+    return steps + ways_out(package, crash.missing, run.cpu)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,13 +12,14 @@ from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.progress import SILENT, Progress
 from isaforge.diagnose.logs import BLOCK_SIZE, stretches
 from isaforge.diagnose.remedies import Package, virtual_machine, ways_out
-from isaforge.diagnose.sightings import Sighting, Survey
+from isaforge.diagnose.sightings import Details, Search, Sighting
 from isaforge.diagnose.signs import SEVERITIES, Severity, Sign, catalogue
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, feature_named, level_features, level_name, level_named
 from isaforge.isa.parse import common_cpu
 
 _NEARBY_LINES = 15
+_MOST_QUOTED = 5
 _WORTH_A_PROGRESS_BAR = 100 * BLOCK_SIZE
 
 
@@ -56,39 +56,41 @@ def explain_log(
     stream: BinaryIO, name: str, size: int = 0, progress: Progress = SILENT
 ) -> Explanation:
     """Read a log to its end, in constant memory. Nothing of this machine's CPU is assumed."""
-    survey = Survey()
+    search = Search()
     progress = progress if size > _WORTH_A_PROGRESS_BAR else SILENT
     with progress.task(f"Reading {name}", size, in_bytes=True) as advance:
         for stretch in stretches(stream, name, advance):
-            survey.read(stretch)
-    cpu = common_cpu(survey.cpus) if survey.cpus else None
-    clues = _joined(survey.sightings(catalogue().clues))
-    diagnoses = [_diagnose(g, clues, cpu) for g in _grouped(survey.sightings(catalogue().signs))]
+            search.read(stretch)
+    cpu = common_cpu(search.cpus) if search.cpus else None
+    clues = _joined(search.of(catalogue().clues))
+    diagnoses = [_diagnose(g, clues, cpu) for g in _grouped(search.of(catalogue().signs))]
     diagnoses.sort(key=lambda each: (SEVERITIES.index(each.severity), each.evidence))
-    return Explanation(survey.lines, tuple(diagnoses), cpu)
+    return Explanation(search.lines, tuple(diagnoses), cpu)
 
 
 def _grouped(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     """One group for each failure, led by the sighting that says most about it."""
-    groups: dict[tuple[str | None, ...], list[Sighting]] = {}
+    groups: dict[tuple[str, Details], list[Sighting]] = {}
     for sighting in sightings:
         leader = _leader(sighting, sightings)
-        subject = map(dict(leader.details).get, ["wheel", "module", "library", "capability"])
-        group = groups.setdefault((leader.sign.id, *subject), [leader])
-        if sighting not in group:
-            group.append(sighting)
+        groups.setdefault((leader.sign.id, leader.culprit), [leader]).append(sighting)
     return list(groups.values())
 
 
 def _leader(sighting: Sighting, sightings: Sequence[Sighting]) -> Sighting:
+    """A bare message, as in a report's title, is taken to be of a failure shown in full."""
+
     def distance(other: Sighting) -> int:
         return abs(other.line - sighting.line)
 
-    better = (other for other in sightings if other.sign.id in sighting.sign.yields_to)
-    nearest = min(better, key=distance, default=None)
-    return (
-        _leader(nearest, sightings) if nearest and distance(nearest) <= _NEARBY_LINES else sighting
-    )
+    def says_more(other: Sighting) -> bool:
+        if other.sign is sighting.sign:
+            return bool(other.culprit and not sighting.culprit)
+        is_same_failure = not sighting.culprit or distance(other) <= _NEARBY_LINES
+        return other.sign.id in sighting.sign.yields_to and is_same_failure
+
+    nearest = min(filter(says_more, sightings), key=distance, default=None)
+    return _leader(nearest, sightings) if nearest else sighting
 
 
 def _joined(sightings: Iterable[Sighting]) -> dict[str, str]:
@@ -103,10 +105,6 @@ def _diagnose(group: Sequence[Sighting], clues: Mapping[str, str], cpu: Cpu | No
     sign = group[0].sign
     details = _joined(each for each in group if each.sign is sign)
     features, spelled = _features(details.pop("features", ""))
-    if details.get("module") in sys.stdlib_module_names:
-        del details["module"]
-    if sm := details.pop("sm", None):
-        details.setdefault("capability", re.sub(r"(\d)\b", r".\1", sm))
     details |= {"features": spelled, **_of_wheel(details)}
     details = {name: value for name, value in details.items() if value}
     known = {**clues, **details}
@@ -115,7 +113,7 @@ def _diagnose(group: Sequence[Sighting], clues: Mapping[str, str], cpu: Cpu | No
     if sign.lacks_features:
         cause += [_against(cpu, features)] if cpu else []
         steps += _ways_out(sign, details.get("module"), features, cpu)
-    evidence = {each.line: each.excerpt for each in reversed(group)}
+    evidence = {each.line: each.excerpt for each in reversed(group[:_MOST_QUOTED])}
     return Diagnosis(
         sign.id,
         sign.severity,
@@ -173,7 +171,7 @@ def _against(cpu: Cpu, required: frozenset[str]) -> str:
     if required:
         return f"{flags} that has all this: they may be another machine's, or the VM's host's."
     if cpu.short_of_next_level:
-        return f"{flags}, which lacks {display(cpu.short_of_next_level)} of the next level."
+        return f"{flags}, which lacks {display(cpu.short_of_next_level)}."
     return (
         f"{flags}, the highest level, so a missing feature is less likely than a deliberate trap."
     )

@@ -16,8 +16,9 @@ from isaforge.diagnose import ptrace
 _WORD = 8
 _AT_EXECFN = 31
 _PATH_MAX = 4096
-# execve(rdi, rsi, rdx); exit_group(126). The first call's result is still to land in rax, so
-# the number of the second cannot be passed there.
+_ELF64_FOR_X86_64 = (b"\x7fELF\x02", b"\x3e\x00")
+# execve(rdi, rsi, rdx); exit_group(126). The code loads rax itself, since the result of the exec
+# that has stopped is still to land there.
 _CALL_EXECVE = bytes.fromhex("b83b000000 0f05 bf7e000000 b8e7000000 0f05")
 
 
@@ -25,8 +26,13 @@ def program_of(process: int) -> str:
     """The program that was just loaded, by the path it was called by where that is known.
 
     A virtual environment's Python finds its packages by that path, and not by the link's target.
+    An OSError says why the program cannot be started again.
     """
     proc = Path(f"/proc/{process}")
+    with (proc / "exe").open("rb") as executable:
+        header = executable.read(20)
+    if (header[:5], header[18:]) != _ELF64_FOR_X86_64:
+        raise OSError("it is not an x86-64 program")
     auxiliary = dict(struct.iter_unpack("<QQ", (proc / "auxv").read_bytes()))
     called = ptrace.read_memory(process, auxiliary[_AT_EXECFN], _PATH_MAX).partition(b"\0")[0]
     # For a script, the file that was called is the script, and argv[0] is its interpreter.

@@ -113,6 +113,8 @@ class Run:
     """The features of `cpu` that the command did not have, since QEMU cannot run them."""
     blind_spots: tuple[str, ...] = ()
     """What would go wrong on the real CPU, and goes unnoticed under QEMU."""
+    overrides: tuple[str, ...] = ()
+    """The variables that were set to name a CPU for a library. Emulation leaves them out."""
     escaped: tuple[str, ...] = ()
     """What was not emulated or not watched, and why."""
     untraced: str | None = None

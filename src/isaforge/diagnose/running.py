@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -10,16 +11,21 @@ from dataclasses import replace
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.diagnose.launch import INHERITED, Launch, runnable, start
+from isaforge.diagnose.overrides import overrides_in
 from isaforge.diagnose.qemu import Emulator, emulator_for
 from isaforge.diagnose.results import Crash, OtherCrash, Run
 from isaforge.diagnose.trace import Ending, Trace
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.host import host_cpu
+from isaforge.isa.host import host_cpu, host_is_x86_64
 
 
 def run_command(command: Sequence[str], cpu: Cpu | None = None, launch: Launch = INHERITED) -> Run:
     """Run a command and all that it starts on `cpu` under QEMU, or natively without one."""
-    host = host_cpu()
+    if not host_is_x86_64():
+        raise IsaforgeError(
+            "commands can be watched only on an x86-64 machine",
+            "use `isaforge audit --cpu CPU`, which runs nothing",
+        )
     if cpu and sys.platform != "linux":
         raise IsaforgeError(
             "QEMU emulates single programs only on Linux",
@@ -27,15 +33,21 @@ def run_command(command: Sequence[str], cpu: Cpu | None = None, launch: Launch =
         )
     words = runnable(command, launch)
     emulator = emulator_for(cpu) if cpu else None
+    environment = os.environ if launch.env is None else launch.env
+    overrides = overrides_in(environment)
+    if emulator and overrides:
+        # They describe the real CPU.
+        launch = replace(launch, env={k: v for k, v in environment.items() if k not in overrides})
     with emulator.with_cpuinfo() if emulator else nullcontext() as emulator:
         trace = _watch(words, launch, emulator)
     run = Run(
         tuple(command),
-        cpu or host,
+        cpu or host_cpu(),
         emulated=bool(emulator),
         status=trace.status,
         unemulated=emulator.lacks if emulator else frozenset(),
         blind_spots=emulator.blind_spots if emulator else (),
+        overrides=overrides,
         escaped=trace.escaped,
         untraced=trace.untraced,
     )
@@ -77,4 +89,4 @@ def _explained(endings: Sequence[Ending], run: Run) -> tuple[Crash, ...]:
     places = {(e.fault.mapped, e.fault.offset) if e.fault else e.program: e for e in endings}
     # A launcher whose child died of the signal may send it to itself, to end in the same way.
     faulted = [ending for ending in places.values() if ending.fault or not ending.signalled]
-    return tuple(explain_ending(e, run.cpu, run.unemulated) for e in faulted or places.values())
+    return tuple(explain_ending(ending, run) for ending in faulted or places.values())

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+import sys
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from isaforge.base.text import redact
@@ -18,9 +20,11 @@ from isaforge.isa.pasted import cpus_in
 _MESSAGE, _BESIDE, _BEFORE, _AFTER = 500, 400, 600, 6000
 _EXCERPT = 160
 # A log can repeat itself for gigabytes, and memory and time must not follow it.
-_MOST_IN_A_STRETCH, _MOST_ALIKE, _MOST_UNLIKE, _MOST_FLAG_LISTS = 50, 5, 20, 256
+_MOST_OF_A_SIGN = 200
+_MOST_FLAG_LISTS = 256
 # Every x86-64 CPU lists it once, about a hundred characters into its flags.
 _IN_EVERY_FLAG_LIST = re.compile("fxsr(?!_)")
+_CULPRITS = {"module", "library", "wheel", "capability"}
 
 Details = tuple[tuple[str, str], ...]
 
@@ -33,38 +37,35 @@ class Sighting:
     details: Details
     """What the patterns' named groups caught."""
 
+    @functools.cached_property
+    def culprit(self) -> Details:
+        """Those details by which one failure differs from another of its kind."""
+        return tuple(detail for detail in self.details if detail[0] in _CULPRITS)
+
 
 @dataclass
-class Survey:
+class Search:
     """All that has been found in the stretches read so far."""
 
+    sightings: list[Sighting] = field(default_factory=list)
     cpus: list[Cpu] = field(default_factory=list)
     lines: int = 0
-    _kept: dict[str, dict[Details, list[Sighting]]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
+    _counts: Counter[str] = field(default_factory=Counter)
     _flag_lists: int = 0
 
     def read(self, stretch: Stretch) -> None:
-        known = catalogue()
         positions = _Positions(stretch)
-        for sign in known.signs + known.clues:
-            for match in _matches(sign, stretch, positions):
-                self._keep(_sighting(sign, match, stretch))
+        for sign in catalogue().signs + catalogue().clues:
+            room = _MOST_OF_A_SIGN - self._counts[sign.id]
+            for match in itertools.islice(_matches(sign, stretch, positions), room):
+                self.sightings.append(_sighting(sign, match, stretch))
+                self._counts[sign.id] += 1
         self._read_cpus(stretch)
         self.lines = stretch.line_at(len(stretch.text) - 1)
 
-    def sightings(self, signs: Iterable[Sign]) -> list[Sighting]:
-        """Those of `signs`, in the order of the log."""
-        found = (each for sign in signs for alike in self._kept[sign.id].values() for each in alike)
-        return sorted(found, key=lambda sighting: sighting.line)
-
-    def _keep(self, sighting: Sighting) -> None:
-        kinds = self._kept[sighting.sign.id]
-        if sighting.details in kinds or len(kinds) < _MOST_UNLIKE:
-            alike = kinds.setdefault(sighting.details, [])
-            if len(alike) < _MOST_ALIKE and sighting not in alike:
-                alike.append(sighting)
+    def of(self, signs: Collection[Sign]) -> list[Sighting]:
+        """The sightings of `signs`, in the order of the log."""
+        return sorted((s for s in self.sightings if s.sign in signs), key=lambda s: s.line)
 
     def _read_cpus(self, stretch: Stretch) -> None:
         """Each list is read apart from its neighbours: half a list would be an older CPU."""
@@ -104,16 +105,14 @@ class _Positions(dict[str, list[int]]):
         return text.find(cue, start, end) if cue.isascii() or not text.isascii() else -1
 
 
-def _matches(sign: Sign, stretch: Stretch, positions: _Positions) -> list[re.Match[str]]:
+def _matches(sign: Sign, stretch: Stretch, positions: _Positions) -> Iterator[re.Match[str]]:
     """The sign's messages. Where two of its patterns overlap, the one listed first counts."""
     found: list[re.Match[str]] = []
-    cued = sorted(position for cue in sign.cues for position in positions[cue])
-    for match in itertools.chain.from_iterable(_around(sign, stretch, cue) for cue in cued):
-        if all(match.end() <= other.start() or other.end() <= match.start() for other in found):
-            found.append(match)
-            if len(found) == _MOST_IN_A_STRETCH:
-                break
-    return found
+    for position in sorted(each for cue in sign.cues for each in positions[cue]):
+        for match in _around(sign, stretch, position):
+            if all(match.end() <= other.start() or other.end() <= match.start() for other in found):
+                found.append(match)
+                yield match
 
 
 def _around(sign: Sign, stretch: Stretch, cue: int) -> Iterator[re.Match[str]]:
@@ -133,9 +132,9 @@ def _sighting(sign: Sign, match: re.Match[str], stretch: Stretch) -> Sighting:
             if nearby := _first(pattern.search(beside) for pattern in finer.patterns):
                 return replace(sighting, sign=finer, details=_details([nearby]))
     before = text[max(start - _BEFORE, 0) : start]
-    earlier = [found for pattern in sign.before for found in pattern.finditer(before)][-1:]
-    later = _first(pattern.search(text, end, end + _AFTER) for pattern in sign.after)
-    return replace(sighting, details=_details([match, *earlier, *filter(None, [later])]))
+    earlier = [last for pattern in sign.before for last in [*pattern.finditer(before)][-1:]]
+    later = (pattern.match(text, end, end + _AFTER) for pattern in sign.after)
+    return replace(sighting, details=_details([match, *earlier, *filter(None, later)]))
 
 
 def _adjoining_lines(text: str, start: int, end: int) -> str:
@@ -149,7 +148,13 @@ def _first(matches: Iterable[re.Match[str] | None]) -> re.Match[str] | None:
 
 def _details(matches: Iterable[re.Match[str]]) -> Details:
     groups = (item for match in matches for item in match.groupdict().items())
-    return tuple((name, " ".join(value.split())) for name, value in groups if value)
+    details = {name: " ".join(value.split()) for name, value in groups if value}
+    if details.get("module") in sys.stdlib_module_names:
+        del details["module"]
+    if capability := details.get("capability", "").replace(".", ""):
+        # 86, as in sm_86, is 8.6.
+        details["capability"] = f"{capability[:-1]}.{capability[-1]}"
+    return tuple(details.items())
 
 
 def _excerpt(match: re.Match[str]) -> str:

@@ -17,7 +17,7 @@ SEVERITIES: tuple[Severity, ...] = ("fatal", "possible", "harmless", "unrelated"
 _GAP = r"(?:[\s>#|*`]|\\n){1,80}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sign:
     """One kind of message, with its cause and remedy. A clue has no more than cues and patterns."""
 
@@ -33,11 +33,11 @@ class Sign:
     before: tuple[re.Pattern[str], ...] = ()
     """More groups, from the last match in the lines before the message."""
     after: tuple[re.Pattern[str], ...] = ()
-    """More groups, from the first match in the lines after it."""
+    """More groups, from a match that begins where the message ends."""
     refines: tuple[str, ...] = ()
     """It has no cues, and takes the place of these signs where a pattern matches beside them."""
     yields_to: tuple[str, ...] = ()
-    """Near one of these signs, it is only more evidence of that one."""
+    """It is only more evidence of one of these signs, if that is near or it names no culprit."""
     package: str | None = None
     lacks_features: bool = False
     """The CPU may be too old, so its flags and the usual ways out apply."""

@@ -35,13 +35,19 @@ signs:
       - instruksi tidak legal|chỉ lệnh không hợp lệ|miskomando|ακατάλληλη εντολή
       - недопустимая инструкция|помилкова інструкція|незаконна инструкция|неисправна инструкција
       - недапушчальнае прадпісаньне|명령어가 잘못됨|非法指令|無效指令
-    before: &last-import
-      - '\bimport (?P<module>[a-z]\w*)(?=[\w.]*(?: as \w+)?["'']?\s*(?:\\n|\n|$))'
-    yields_to: &named-causes [build-tool, build-step, fault-handler, kernel-trap, tensorflow-requires,
-                              polars-requires]
+    before:
+      # A statement on a line of its own, after a prompt or after -c, and not the word in a sentence.
+      - &last-import >-
+        (?m)(?:^|>>>|\]:|-c\s+["'])[^\S\n]*(?:from(?=\s\S+\simport\s)|import(?=\s[\w.]+(?:\sas\s\w+)?[^\S\n]*(?:["';]|$)))\s(?P<module>[a-z]\w*)
+    after:
+      # gdb's next line.
+      - (?:,\sillegal\sinstruction)?\.\s+(?:\[.*\]\s+)?0x\w+ in \S+ \(\) from \S*?(?P<library>[\w.+-]+\.so[\d.]*)
+    yields_to: [build-tool, build-step, fault-handler, kernel-trap, tensorflow-requires,
+                polars-requires, windows-status]
     lacks_features: true
     cause: &unnamed-cause
       - Nearly always, a library in it was compiled for a newer CPU than the one that ran it.
+      - The instruction is in {library}.
       - The last import before it is of {module}, which may load other packages in turn.
       - The text mentions {architecture}, and isaforge knows only x86-64.
     next: &run-it
@@ -54,13 +60,12 @@ signs:
     cues: ["132", "-4"]
     patterns:
       - >-
-        (?:\bexit(?:ed|s)?(?: with)?|\b(?:exit|return|non-zero|error|with)[-_\s]?(?:code|status|value)(?:
-        is| was| of)?|\bstatus|\breturned|\brc|\]
-        error|\$\?)["':=(\s]{1,8}(?P<status>132|-4)(?![\w-]|[.,:/]\d)
+        (?:(?:exit|return|non-zero|error|with)[-_\s]?(?:code|value)|status|exit(?:ed|s)?|returned|\brc|\]\serror|\$\?)(?:
+        (?:is|was|of|with))?["'`*:=,(\s]{1,8}(?P<status>132|-4)(?![\w-]|[.,:/]\d)
       - \A\s*(?P<status>132|-4)\s*\Z
-    before: *last-import
-    yields_to: [illegal-instruction, build-tool, build-step, fault-handler,
-                                    kernel-trap, tensorflow-requires, polars-requires]
+    before: [*last-import]
+    yields_to: [illegal-instruction, build-tool, build-step, fault-handler, kernel-trap,
+                tensorflow-requires, polars-requires]
     lacks_features: true
     cause: *unnamed-cause
     next: *run-it
@@ -71,8 +76,10 @@ signs:
     cues: [c000001d, "1073741795", "3221225501"]
     patterns:
       - (?<!\w)(?P<status>(?:0x)?c000001d|-?1073741795|3221225501)\b
-    before: *last-import
-    yields_to: *named-causes
+    before:
+      - faulting module name:\s+(?P<library>[\w.+-]+)
+      - *last-import
+    yields_to: [build-tool, build-step, fault-handler, tensorflow-requires, polars-requires]
     lacks_features: true
     cause: *unnamed-cause
     next:
@@ -103,7 +110,7 @@ signs:
       - 'fatal python error: illegal instruction|windows fatal exception: code 0xc000001d'
     after:
       # Frames of the standard library and of importlib may come first, but no other thread's.
-      - current thread(?:(?!thread 0x)[\s\S])*?(?:site|dist)-packages[/\\]+(?P<module>[a-z]\w*)
+      - \s[\s\S]*?current thread(?:(?!thread 0x)[\s\S])*?(?:site|dist)-packages[/\\]+(?P<module>[a-z]\w*)
     lacks_features: true
     cause:
       - Compiled code that Python called was most likely built for a newer CPU.
@@ -209,7 +216,7 @@ signs:
     patterns:
       - numpy was built with baseline optimizations(?::? \((?P<baseline>X86_V2)\))?
     after:
-      - 'doesn[''’]t support:?(?: )?\((?P<features>[\w\s]+)\)'
+      - '[\s\S]{0,400}?doesn[''’]t support:?(?: )?\((?P<features>[\w\s]+)\)'
     package: numpy
     lacks_features: true
     cause:
@@ -244,6 +251,18 @@ signs:
     lacks_features: true
     cause:
       - On an Apple Silicon Mac, the cause is an x86-64 Python under Rosetta.
+
+  - id: bundle-requires
+    severity: fatal
+    title: "{module} has no build for this CPU"
+    cues: [lowest build, its lowest]
+    patterns:
+      - >-
+        (?P<module>\b\w[\w.-]{0,99}) \S+ cannot run on this CPU: its lowest build \S+ needs
+        (?P<features>[\w.,\s]{1,300}?), which
+    lacks_features: true
+    cause:
+      - Its wheel chooses a build as it is imported, and even the lowest needs {features}.
 
   - id: glibc-requires
     severity: fatal
@@ -307,7 +326,7 @@ signs:
       - >-
         of cuda capability (?P<capability>\d+\.\d)\. PyTorch no longer supports this GPU(?:[\s\S]{0,120}?minimum
         cuda capability [\w\s]{0,40}?(?P<minimum>\d+\.\d))?
-      - CUDA capability sm_(?P<sm>\d{2,3}) is not compatible
+      - CUDA capability sm_(?P<capability>\d{2,3}) is not compatible
       - minimum required Cuda capability is (?P<minimum>\d+\.\d)
     cause:
       - The card has {capability}.
@@ -351,10 +370,11 @@ signs:
   - id: other-crash
     severity: unrelated
     title: A program crashed, but not of an illegal instruction
-    cues: [segmentation, segfault, sigsegv, speicherzugriff, c0000005, "1073741819", bus error]
+    cues: [segmentation, segfault, sigsegv, speicherzugriff, c0000005, "1073741819", "139",
+           bus error]
     patterns:
       - segmentation fault|segfault at|\bSIGSEGV\b|speicherzugriffsfehler|\bbus error
-      - \b0xc0000005\b|-1073741819\b
+      - '\b0xc0000005\b|-1073741819\b|exit(?:ed)?(?: with)?(?: code| status)?:? \(?139\b'
     cause:
       - It touched memory that it may not, which a missing CPU feature does not cause.
     next:

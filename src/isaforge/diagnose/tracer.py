@@ -22,7 +22,6 @@ from isaforge.diagnose.relay import SignalRelay
 from isaforge.diagnose.trace import Ending, Fault
 
 _LONGEST_INSTRUCTION = 15
-_X86_64 = (b"\x7fELF\x02", b"\x3e\x00")
 _CRASH_SIGNALS = {signal.SIGILL, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE}
 # Helpers such as multiprocessing's resource tracker end just after the command does.
 _GRACE_SECONDS = 5
@@ -30,11 +29,13 @@ _GRACE_SECONDS = 5
 
 @dataclass
 class _Process:
-    """What is known of a process that has had a SIGILL."""
+    """What is known of a process that has had a SIGILL, or has failed."""
 
     address: int | None = None
     sent_by_itself: int = 0
     sent_by_another: bool = False
+    examined_for: int | None = None
+    """The status of its last failure. Each of its threads reports the same one."""
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Tracer:
     relay: SignalRelay
     root: int = 0
     status: int | None = None
-    endings: dict[int, Ending] = field(default_factory=dict)
+    endings: list[Ending] = field(default_factory=list)
     escaped: list[str] = field(default_factory=list)
     _threads: set[int] = field(default_factory=set)
     _processes: dict[int, _Process] = field(default_factory=dict)
@@ -133,10 +134,6 @@ class Tracer:
         ptrace.resume(process)
 
     def _emulate(self, process: int, emulator: Emulator) -> None:
-        with Path(f"/proc/{process}/exe").open("rb") as executable:
-            header = executable.read(20)
-        if (header[:5], header[18:]) != _X86_64:
-            raise OSError("it is not an x86-64 program")
         # The loader's variables are for the program, and must not reach QEMU's own loader.
         # QEMU would split a value at a comma, so such a one stays where it is.
         environment = ptrace.words_of(process, "environ")
@@ -168,10 +165,12 @@ class Tracer:
     def _on_exit(self, thread: int) -> None:
         """The last moment at which a process's memory can be read."""
         status = os.waitstatus_to_exitcode(ptrace.event_message(thread))
-        failed = status > 0 or -status in _CRASH_SIGNALS
-        if not failed or (number := ptrace.process_of(thread)) in self.endings:
+        if status <= 0 and -status not in _CRASH_SIGNALS:
             return
-        process = self._processes.get(number, _Process())
+        process = self._processes.setdefault(ptrace.process_of(thread), _Process())
+        if process.examined_for == status:
+            return
+        process.examined_for = status
         fault = None
         if not process.sent_by_another:
             # A process may forbid the reading of its memory.
@@ -180,7 +179,7 @@ class Tracer:
         if fault or status < 0:
             # QEMU ends a program by sending itself the signal, once.
             signalled = process.sent_by_another or process.sent_by_itself > bool(self.emulator)
-            self.endings[number] = Ending(self._program(thread), status, fault, signalled)
+            self.endings.append(Ending(self._program(thread), status, fault, signalled))
 
     def _program(self, thread: int) -> str:
         words = []

@@ -67,7 +67,7 @@ def _traced(command: Sequence[str], launch: Launch, tracer: Tracer) -> Trace:
             childs.send(_PID.pack(0))
             tracer.kill()
             raise
-    return Trace(process.returncode, tuple(tracer.endings.values()), tuple(tracer.escaped))
+    return Trace(process.returncode, tuple(tracer.endings), tuple(tracer.escaped))
 
 
 def _seize_and_follow(child: socket.socket, tracer: Tracer) -> None:

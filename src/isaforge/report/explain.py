@@ -14,7 +14,6 @@ _HEADINGS = {
     "harmless": ("Harmless: ", GOOD),
     "unrelated": ("", UNSURE),
 }
-_MOST_LINES_QUOTED = 4
 
 
 def explanation_document(explanation: Explanation) -> dict[str, object]:
@@ -52,7 +51,7 @@ def show_explanation(explanation: Explanation, name: str) -> None:
 def _show(diagnosis: Diagnosis) -> None:
     lead, style = _HEADINGS[diagnosis.severity]
     say(styled(f"{lead}{diagnosis.title}.", style))
-    for line, text in diagnosis.evidence[:_MOST_LINES_QUOTED]:
+    for line, text in diagnosis.evidence:
         say(styled(f"  line {line}: {text}", QUIET))
     for sentence in diagnosis.cause:
         say(f"  {sentence}")

@@ -24,6 +24,7 @@ def run_document(run: Run) -> dict[str, object]:
         "other_crashes": [{"program": c.program, "signal": c.signal} for c in run.other_crashes],
         "unemulated": ordered(run.unemulated),
         "blind_spots": list(run.blind_spots),
+        "overrides": list(run.overrides),
         "escaped": list(run.escaped),
         "untraced": run.untraced,
         "audit": run.suspicion and _suspicion_document(run.suspicion),
@@ -112,7 +113,7 @@ def _show_details(crash: Crash, cpu: Cpu) -> None:
     }
     for label, text in details.items():
         if text:
-            terminal.say(styled(f"  {label:13}", QUIET), str(text), stderr=True)
+            terminal.say(styled(f"  {label:13}", QUIET), _one_line(str(text)), stderr=True)
     _show_steps(crash.next_steps)
 
 
@@ -146,9 +147,11 @@ def _show_other_ending(run: Run) -> None:
 def _show_limits(run: Run) -> None:
     _say()
     _say(f"Emulated {_named(run.cpu)} with QEMU.", QUIET)
+    if run.overrides:
+        _say(f"The command ran without {', '.join(run.overrides)}, set for the real CPU.", QUIET)
     if run.unemulated:
         terminal.warning(
-            f"QEMU cannot emulate {display(run.unemulated)}, so the command ran without"
+            f"QEMU cannot emulate {display(run.unemulated)}, which the command did without"
         )
     if run.blind_spots and not run.crashes:
         _say(f"Emulation cannot show {'; or '.join(run.blind_spots)}.", QUIET)
@@ -193,4 +196,9 @@ def _named(cpu: Cpu) -> str:
 
 
 def _say(text: str = "", style: str = "") -> None:
-    terminal.say(styled(text, style), stderr=True)
+    terminal.say(styled(_one_line(text), style), stderr=True)
+
+
+def _one_line(text: str) -> str:
+    """A file's name may hold a line feed."""
+    return text.replace("\n", "\\n")
