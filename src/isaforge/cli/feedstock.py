@@ -27,7 +27,7 @@ from isaforge.isa.features import DEFAULT_LEVELS
 @click.option(
     "--pinning",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="conda-forge's conda_build_config.yaml, to rerender without the network.",
+    help="conda-forge's conda_build_config.yaml, to use in place of the newest.",
 )
 @json_option
 def command(

@@ -154,7 +154,9 @@ def _numbers(edit: Edit) -> str:
 
 def _jobs(edit: Edit) -> str:
     count = f"{abs(edit.jobs_added)} {'fewer' if edit.jobs_added < 0 else 'more'}"
-    return count if edit.jobs_are_counted else f"{count}, at one job a platform and level"
+    guess = "" if edit.jobs_are_counted else ", at one job a platform and level"
+    shared = edit.levels and ", ".join(edit.shared_jobs)
+    return count + guess + (f"; on {shared} each job builds every level" if shared else "")
 
 
 def _name(path: Path, edit: Edit) -> str:
@@ -195,6 +197,7 @@ def _entry(result: Result) -> dict[str, object]:
         "step": edit.step,
         "raised_by": edit.raised_by,
         "jobs_added": edit.jobs_added,
+        "shared_jobs": edit.shared_jobs,
         "files": [_name(change.path, edit) for change in edit.changes],
         "diff": _patch(edit, alone=True).decode(errors="replace"),
         "findings": [_finding(finding) for finding in result.findings],

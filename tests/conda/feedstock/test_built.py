@@ -14,9 +14,11 @@ from isaforge.conda.gate import level_gate
 from isaforge.conda.index import publish
 from isaforge.conda.package import Package, write_package
 from isaforge.isa.gates import CONDA_FORGE_GATE
-from support.programs import HASWELL, ROOT, TOOLS, emulated, isaforge, need, run
+from support.feedstocks import SHAPES, copy_shape
+from support.programs import HASWELL, ROOT, TOOLS, emulated, isaforge, isaforge_json, need, run
 from support.solvers import SOLVERS, micromamba_create, would_install
 
+PINNING = TOOLS / "conda_build_config.yaml"
 RECIPE_YAML = """\
 package:
   name: saxpy
@@ -98,7 +100,31 @@ def build_job(feedstock, job, channels, output):
 
 
 def lint(feedstock):
-    return run(need("conda-smithy"), "lint", "recipe", cwd=feedstock, status=None).stdout
+    result = run(need("conda-smithy"), "lint", "recipe", cwd=feedstock, status=None)
+    assert "Traceback" not in result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [s if s in ("v1-gpu", "v1-split") else pytest.param(s, marks=pytest.mark.slow) for s in SHAPES],
+)
+def test_smithy_writes_the_jobs_that_were_promised_and_has_no_new_complaint(shape, tmp_path):
+    feedstock = copy_shape(shape, tmp_path)
+    tool = "rattler-build" if shape.startswith("v1") else "conda-build"
+    (feedstock / "conda-forge.yml").write_text(f"conda_build_tool: {tool}\n")
+    (recipe,) = [file for file in feedstock.glob("recipe/*") if file.stem in ("meta", "recipe")]
+    with recipe.open("a") as text:
+        text.write(
+            "\nabout:\n  license: MIT\n\nextra:\n  recipe-maintainers:\n    - conda-forge/demo\n"
+        )
+    offline = ["--no-check-uptodate", "--exclusive-config-file", PINNING]
+    run(need("conda-smithy"), "rerender", *offline, cwd=feedstock)
+    jobs, complaints = len(read_jobs(feedstock)), lint(feedstock)
+    arguments = ["feedstock", feedstock, "--no-verify", "--rerender", "--pinning", PINNING]
+    (report,) = isaforge_json("feedstock", *arguments)["feedstocks"]
+    assert len(read_jobs(feedstock)) == jobs + report["jobs_added"]
+    assert lint(feedstock) == complaints
 
 
 @pytest.mark.parametrize("recipe", ["meta.yaml", "recipe.yaml"])
@@ -112,8 +138,7 @@ def test_each_cpu_gets_the_build_of_its_level(recipe, gcc, tmp_path):
         (feedstock / "conda-forge.yml").write_text("conda_build_tool: rattler-build\n")
     complaints = lint(feedstock)
 
-    pinning = TOOLS / "conda_build_config.yaml"
-    report = isaforge("feedstock", feedstock, "--rerender", "--pinning", pinning).stdout
+    report = isaforge("feedstock", feedstock, "--rerender", "--pinning", PINNING).stdout
     assert "nothing else changed" in report
     assert lint(feedstock) == complaints
     jobs = read_jobs(feedstock)

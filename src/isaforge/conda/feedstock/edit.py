@@ -15,9 +15,9 @@ from isaforge.conda.feedstock.numbers import (
     raise_above,
     uses_offset,
 )
-from isaforge.conda.feedstock.outputs import Role, languages, read_outputs
+from isaforge.conda.feedstock.outputs import Role, is_noarch, is_skipped, languages, read_outputs
 from isaforge.conda.feedstock.plan import Plan
-from isaforge.conda.feedstock.platforms import ARM, WINDOWS
+from isaforge.conda.feedstock.platforms import ARM, LINUX, WINDOWS
 from isaforge.conda.feedstock.removal import remove_edits
 from isaforge.conda.feedstock.results import Change, Edit
 from isaforge.conda.feedstock.scripts import OpaqueScript
@@ -51,13 +51,13 @@ def edit_feedstock(feedstock: Feedstock, request: Request) -> Edit:
         edit, scripts = _level(feedstock, replace(plan, levels=wanted), edit)
     if set(plan.levels) - set(wanted):
         edit = replace(edit, raised_by=raise_above(replace(plan, levels=wanted), published))
-    after = feedstock.levels()
-    return replace(
+    edit = replace(
         edit,
-        levels=after,
-        jobs_added=_jobs_added(feedstock, before, after),
+        levels=feedstock.levels(),
+        shared_jobs=tuple(p for p in plan.platforms if _shares_jobs(plan, p)),
         changes=_changes([feedstock.recipe, feedstock.config, *scripts]),
     )
+    return replace(edit, jobs_added=_jobs_added(feedstock, edit))
 
 
 def plan_for(feedstock: Feedstock) -> Plan:
@@ -118,18 +118,26 @@ def _summary(feedstock: Feedstock, plan: Plan, levels: Mapping[str, tuple[int, .
         levels_before=levels,
         levels=levels,
         outputs=roles,
-        jobs_added=0,
         jobs_are_counted=bool(feedstock.jobs),
     )
 
 
-def _jobs_added(
-    feedstock: Feedstock, before: Mapping[str, Sequence[int]], after: Mapping[str, Sequence[int]]
-) -> int:
+def _shares_jobs(plan: Plan, platform: str) -> bool:
+    """conda-smithy splits a recipe.yaml's jobs only by the keys that all of its outputs use."""
+    return not plan.recipe.has_selectors and any(
+        not is_skipped(plan.recipe, plan.block(output), platform)
+        and (platform == LINUX or not is_noarch(plan.recipe, output, [platform]))
+        for output in plan.outputs
+        if output.packaged and not output.levelled
+    )
+
+
+def _jobs_added(feedstock: Feedstock, edit: Edit) -> int:
+    before, after = edit.levels_before, edit.levels
     return sum(
         (len(after.get(platform, [1])) - len(before.get(platform, [1])))
-        * jobs_per_level(feedstock.jobs, platform, feedstock.recipe.key)
-        for platform in {*before, *after}
+        * jobs_per_level(feedstock.jobs, platform, edit.key)
+        for platform in {*before, *after} - set(edit.shared_jobs)
     )
 
 

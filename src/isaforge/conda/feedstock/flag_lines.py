@@ -69,7 +69,7 @@ def file_lines(settings: Sequence[Setting], key: str, *, windows: bool) -> list[
 def inline_commands(settings: Sequence[Setting], recipe: Recipe, *, windows: bool) -> list[str]:
     """Commands for a script in the recipe, to be run above v1 only."""
     by_level = ", ".join(f"'{msvc_flag(level)}'" for level in LEVELS[1:])
-    msvc = recipe.jinja(f"[{by_level}][{recipe.key} | int - 2]")
+    msvc = recipe.jinja(f"[{by_level}][{recipe.level_in_jinja()} - 2]")
     flags = [msvc if s is _MSVC else _any_level(s, recipe.jinja(recipe.key)) for s in settings]
     return list(map(_set if windows else _export, settings, flags))
 

@@ -70,8 +70,11 @@ def add_flags(plan: Plan) -> list[SourceFile]:
     return list(files.values())
 
 
-def guarded(command: str, condition: str) -> str:
-    """A line for a recipe.yaml's block of text, where there is no `if` and `then`."""
+def _guarded(recipe: Recipe, command: str, condition: str) -> str:
+    """A line for a block of text, where a recipe.yaml can have no `if` and `then`."""
+    if recipe.has_selectors:
+        return f"{command}  # [{condition}]"
+    condition = condition.replace(f"{recipe.key} | int", recipe.level_in_jinja())
     return f"{{% if {condition} %}}{command}{{% endif %}}"
 
 
@@ -100,10 +103,7 @@ def _prepend_inline(recipe: Recipe, node: Node, commands: Sequence[str], conditi
         condition = both(node.selector, condition)
     if node.value.startswith("|"):
         first = node.continuation[0]
-        lines = [
-            f"{command}  # [{condition}]" if recipe.has_selectors else guarded(command, condition)
-            for command in commands
-        ]
+        lines = [_guarded(recipe, command, condition) for command in commands]
         recipe.insert(node.line + 1, indented(lines, len(first) - len(first.lstrip())))
         return
     if node.value:

@@ -211,7 +211,7 @@ def _with_number(match: re.Match[str], number: int) -> str:
 
 def _define_offset(plan: Plan, step: int) -> None:
     recipe = plan.recipe
-    variables = {OFFSET: f"{step} * ({recipe.key} | default(1) | int - 1)"}
+    variables = {OFFSET: f"{step} * ({recipe.level_in_jinja()} - 1)"}
     top = recipe.root.find("build", "number")
     free = [name for name in _BASE_NAMES if not re.search(rf"\{{[{{%].*\b{name}\b", recipe.text)]
     free = [name for name in free if not recipe.root.find("context", name)]

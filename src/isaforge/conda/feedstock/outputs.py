@@ -185,7 +185,7 @@ def _naming(recipe: Recipe, block: Node) -> tuple[str, frozenset[str]]:
     return ", ".join(sorted(names)) or (nodes[0].text if nodes else "the recipe"), names
 
 
-def _is_noarch(recipe: Recipe, output: Output, platforms: Collection[str]) -> bool:
+def is_noarch(recipe: Recipe, output: Output, platforms: Collection[str]) -> bool:
     block = recipe.blocks()[output.position]
     own = recipe.has_selectors and not output.merged
     nodes = block.find("build", "noarch") + block.find("noarch")
@@ -205,7 +205,7 @@ def _holds_code(
     block = recipe.blocks()[output.position]
     if all(is_skipped(recipe, block, platform) for platform in platforms):
         return False
-    if _is_noarch(recipe, output, platforms):
+    if is_noarch(recipe, output, platforms):
         if output in compiling:
             _refuse_if_noarch_at_times(recipe, output)
         return False
@@ -237,7 +237,7 @@ def _with_pins(
     if output.role is not Role.UNCHANGED or not output.packaged:
         return output
     if any(build_pins(recipe, output, [other for other in outputs if other.levelled])):
-        stays = _is_noarch(recipe, output, platforms) and _has_payload(recipe, output)
+        stays = is_noarch(recipe, output, platforms) and _has_payload(recipe, output)
         return replace(output, role=Role.HELD if stays else Role.FOLLOWS)
     if any(needs(recipe, output, [other for other in outputs if other.role is Role.HELD])):
         return replace(output, role=Role.HELD)

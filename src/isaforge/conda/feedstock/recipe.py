@@ -78,6 +78,10 @@ class Recipe(Document):
         pattern = re.compile(rf"{re.escape(package)}(?![\w-])")
         return [node for node in within.walk() if pattern.match(node.text)]
 
+    def level_in_jinja(self) -> str:
+        """The level as a number. conda-smithy renders a recipe once with no variant at all."""
+        return f"{self.key} | default(1) | int"
+
     def above_v1(self, platforms: Collection[str] = ()) -> str:
         """The condition that the level is above 1, on these platforms if any are named."""
         test = f"{self.key} > 1" if self.has_selectors else f"{self.key} | int > 1"

@@ -33,7 +33,8 @@ def _render(rendering: Rendering, job: Job) -> list[Build]:
         config = own.merge(VariantConfig.from_file(job.file))
     else:
         config = _config(rendering.pinning, platform).merge(own)
-    values = config.to_dict() | {"target_platform": [job.platform]}
+    values = {key: given for key, given in config.to_dict().items() if None not in given}
+    values["target_platform"] = [job.platform]
     values.pop(rendering.key, None)
     zipped = [[key for key in keys if key in values] for keys in config.zip_keys or ()]
     recipe = Stage0Recipe.from_file(rendering.recipe)

@@ -85,9 +85,11 @@ class Edit:
     levels: Mapping[str, tuple[int, ...]]
     outputs: Mapping[str, str]
     """The role of each output."""
-    jobs_added: int
     jobs_are_counted: bool
     """Whether `jobs_added` rests on conda-smithy's files, and not on one job a platform."""
+    jobs_added: int = 0
+    shared_jobs: tuple[str, ...] = ()
+    """The platforms on which each CI job builds all the levels, one after another."""
     changes: tuple[Change, ...] = ()
     mended: tuple[Finding, ...] = ()
     step: int | None = None
