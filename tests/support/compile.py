@@ -1,6 +1,8 @@
 """Compiling small programs with the real compilers."""
 
-from support.programs import need, run
+from support.programs import DATA, need, run
+
+CASES = DATA / "cases"
 
 _SUFFIXES = {"g++": ".cpp", "clang++": ".cpp", "rustc": ".rs"}
 
@@ -20,3 +22,10 @@ def compile_c(folder, source, *flags, name="libcase.so", compiler="gcc"):
         options = ["-O2", *(["-fPIC", "-shared"] if ".so" in name or ".dll" in name else [])]
     run(need(compiler), *options, source_file, *flags, "-o", output)
     return output
+
+
+def compile_case(folder, case, *flags, compiler="gcc", **options):
+    """Compile one of the sources in tests/data/cases."""
+    includes = [] if compiler == "rustc" else [f"-I{CASES}"]
+    source = (CASES / case).read_text()
+    return compile_c(folder, source, *includes, *flags, compiler=compiler, **options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from array import array
+from operator import add
 
 from isaforge.binary.elf_headers import PT_GNU_EH_FRAME, Headers, whole_rows
 from isaforge.binary.image import CorruptBinaryError
@@ -22,7 +23,7 @@ def unwind_bounds(headers: Headers) -> array[int]:
                 return _indexed_bounds(headers, index, segment.address)
         if section := headers.section_named(".eh_frame"):
             return _unindexed_bounds(headers.contents(section), section.address)
-    except (struct.error, OverflowError):
+    except (struct.error, IndexError, OverflowError):
         raise CorruptBinaryError("ELF", "its unwind tables point outside the file") from None
     return array("Q")
 
@@ -30,17 +31,18 @@ def unwind_bounds(headers: Headers) -> array[int]:
 def _indexed_bounds(headers: Headers, index: memoryview, base: int) -> array[int]:
     (count,) = struct.unpack_from("<I", index, 8)
     rows = whole_rows(index[12 : 12 + 8 * count], 8).cast("i")
-    bounds = array("Q")
     if not rows:
-        return bounds
+        return array("Q")
+    # There may be a million rows, so they are read a column at a time.
     lowest = min(rows[1::2])
-    records = headers.mapped(base + lowest, None, "unwind tables")
-    read, add = _RECORD.unpack_from, bounds.append
-    for start, record in zip(rows[0::2], rows[1::2], strict=True):
-        _, _, distance, size = read(records, record - lowest)
-        if record + 8 + distance == start:  # or else the record has another encoding
-            add(base + start)
-            add(base + start + size)
+    words = whole_rows(headers.mapped(base + lowest, None, "unwind tables"), 4).cast("i")
+    places = [(record - lowest) >> 2 for record in rows[1::2]]
+    starts = list(map(base.__add__, rows[0::2]))
+    ends = list(map(add, starts, map(words[3:].__getitem__, places)))
+    if words[places[0] + 2] + rows[1] + 8 != rows[0]:
+        return array("Q")  # the records have another encoding
+    bounds = array("Q", bytes(16 * len(starts)))
+    bounds[0::2], bounds[1::2] = array("Q", starts), array("Q", ends)
     return bounds
 
 

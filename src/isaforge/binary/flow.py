@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import iced_x86 as iced
 
 from isaforge.binary.forms import DECODER_OPTIONS, Role, form_of, target_of
+from isaforge.binary.image import Image
 
+_LONGEST_INSTRUCTION = 15
 _OUTSIDE = -1
 _WIDE_0 = frozenset({iced.Register.YMM0, iced.Register.ZMM0})
 _VECTOR_0 = _WIDE_0 | {iced.Register.XMM0}
 _ENDS = (Role.JUMPS, Role.STOPS, Role.INVALID)
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One instruction."""
 
     address: int
@@ -31,9 +32,10 @@ class Step:
 class Flow:
     """A function's instructions, found by following its branches, so never its data."""
 
-    def __init__(self, code: bytes, address: int) -> None:
-        self._code, self._start, self._end = code, address, address + len(code)
-        self._decoder = iced.Decoder(64, code, DECODER_OPTIONS)
+    def __init__(self, image: Image, address: int, end: int) -> None:
+        self._start, self._end = address, end
+        self._code = image.code_at(address, end - address + _LONGEST_INSTRUCTION)
+        self._decoder = iced.Decoder(64, self._code, DECODER_OPTIONS)
         self.steps: dict[int, Step] = {}
         self._successors: dict[int, list[int]] = {}
         self._follow([address])

@@ -57,8 +57,9 @@ class Census:
 
     @property
     def is_blind(self) -> bool:
-        """Whether a check near the entry hides most of the code, as if all were dispatched."""
-        return 4 * self._exposed_vector_functions < len(self._vector_functions)
+        """Whether a check in a module's entry hides most of the code, as if all were dispatched."""
+        is_module = bool(self._program.entries("module"))
+        return is_module and 4 * self._exposed_vector_functions < len(self._vector_functions)
 
     def _select(self, wanted: int, unwanted: int) -> list[int]:
         groups = self._by_traits.items()

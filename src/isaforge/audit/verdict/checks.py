@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import takewhile
 
 from isaforge.audit.verdict.names import tells_of_the_cpu
 from isaforge.audit.verdict.program import Program
@@ -12,6 +14,7 @@ from isaforge.binary.forms import ASKS_CPU, Edge
 _REPORTER_SIZE = 400
 _REPORTER_DEPTH = 3
 _RECORD_SIZE = 32
+_WIDEST_STORE = 8
 _FEW_VARIABLES = 12
 
 
@@ -24,13 +27,14 @@ class Checks:
     """
 
     def __init__(self, program: Program) -> None:
-        self._program, self._graph = program, program.graph
+        self._program = program
+        self._graph = graph = program.graph
         probes = set(program.having(ASKS_CPU))
         imported = program.imported(tells_of_the_cpu)
         self.reporters = probes | set(imported)
         self.answers: set[int] = set()
         self.guards = probes | set(program.functions_at(program.image.resolvers))
-        self._written: dict[int, bool] = {}
+        self._is_only_read = cache(lambda cell: not graph.sources(cell, Edge.WRITE, Edge.POINTER))
         self._spread(probes, imported)
 
     def __bool__(self) -> bool:
@@ -92,7 +96,8 @@ class Checks:
         return len(others) <= 1 and not any(map(program.features_of, others))
 
     def _written_by(self, function: int) -> set[int]:
-        return set(self._variables(self._graph.targets(function, Edge.WRITE)))
+        written = set(self._variables(self._graph.targets(function, Edge.WRITE)))
+        return written.union(*(self._fields(cell, _WIDEST_STORE) for cell in written))
 
     def _filled_by(self, function: int) -> set[int]:
         """The variables that it may fill in through their addresses, with their fields."""
@@ -102,16 +107,13 @@ class Checks:
         found = set()
         for cell in self._variables([*graph.targets(function, Edge.ADDRESS), *by_slot]):
             if not graph.targets(cell, Edge.POINTER):
-                fields = graph.cells_between(
-                    graph.address(cell), graph.address(cell) + _RECORD_SIZE
-                )
-                found |= {cell, *(each for each in fields if not self._is_written(each))}
+                found |= {cell, *self._fields(cell, _RECORD_SIZE)}
         return found
 
-    def _is_written(self, cell: int) -> bool:
-        if cell not in self._written:
-            self._written[cell] = bool(self._graph.sources(cell, Edge.WRITE))
-        return self._written[cell]
+    def _fields(self, cell: int, size: int) -> Iterator[int]:
+        """The cells just after one that are only ever read, and so must be parts of it."""
+        start = self._graph.address(cell)
+        return takewhile(self._is_only_read, self._graph.cells_between(start + 1, start + size))
 
     def _variables(self, nodes: Iterable[int]) -> Iterator[int]:
         graph, spans = self._graph, self._program.image.variables

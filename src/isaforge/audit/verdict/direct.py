@@ -2,7 +2,7 @@
 
 A check can be out of sight, its answer kept in an object or passed as an argument. But whatever
 acts on it must have another way to do the work. Where every other way is a quick return, as after
-an error, nothing is being dispatched.
+an error, or needs the same feature, nothing is being dispatched.
 """
 
 from __future__ import annotations
@@ -11,15 +11,14 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from isaforge.audit.verdict.exposure import Exposure
-from isaforge.audit.verdict.names import stem_before_cpu
+from isaforge.audit.verdict.names import names_a_cpu
 from isaforge.binary.flow import Step
 from isaforge.binary.forms import BIT, LEGACY_SSE, Edge, Role
 from isaforge.isa.features import prerequisites
 
 _QUICK_RETURN = 40
-"""Instructions."""
+"""In instructions."""
 _BYTES_A_FEATURE = 60_000
-_LONGEST_CHAIN = 8
 _FEW_KERNELS = 200
 
 
@@ -27,87 +26,83 @@ class DirectCalls:
     def __init__(self, exposure: Exposure) -> None:
         self._exposure, self._program = exposure, exposure.program
         self._graph = self._program.graph
+        self._is_small = len(self._program.featured) <= _FEW_KERNELS
         self._budget = 0
 
-    def find(self, feature: str, functions: Iterable[int]) -> list[int] | None:
-        """A chain from one of the binary's ways in, down to one of `functions`."""
+    def find(self, feature: str, users: Iterable[int]) -> list[int] | None:
+        """A chain from one of the binary's ways in, down to one of the feature's `users`."""
         self._budget = _BYTES_A_FEATURE
-        seen: set[int] = set()
-        for function in sorted(functions, key=self._graph.size):
-            if self._may_be_called(function) and self._afford(function):
-                chain = self._uses(function, feature) and self._climb([function], seen)
-                if chain:
+        # For each function that is bound to need the feature, the rest of its way there.
+        bound: dict[int, list[int]] = {}
+        in_use = self._exposure.in_use
+        for function in sorted(
+            self._worth_a_look(users), key=lambda f: (f not in in_use, self._graph.size(f))
+        ):
+            if not self._afford(function):
+                break
+            if function not in bound and self._uses(function, feature):
+                bound[function] = [function]
+                if chain := self._climb(function, bound):
                     return chain
         return None
 
-    def _may_be_called(self, function: int) -> bool:
-        if function in self._ways_in:
-            return True
-        return any(
-            map(self._exposure.in_use.__contains__, self._program.users(function, Edge.CALL))
-        )
+    def _worth_a_look(self, functions: Iterable[int]) -> list[int]:
+        """In a small binary, look behind the guards too: a fallback may need the feature as well."""
+        among = functions if self._is_small else self._exposure.in_use.among(functions)
+        return [each for each in among if each not in self._exposure.accepted]
 
     def _uses(self, function: int, feature: str) -> bool:
         steps = self._program.steps_using(function, feature)
         traits = self._program.traits[function]
         # With no SSE in the old encoding, no path through it can be meant for a CPU without AVX.
-        needs_avx = "avx" in {feature, *prerequisites(feature)} or traits & BIT["avx"]
+        needs_avx = traits & BIT["avx"] or "avx" in prerequisites(feature)
         if needs_avx and not traits & LEGACY_SSE and function not in self._exposure.checks.guards:
             return bool(steps)
-        return self._has_no_choice(function, steps)
+        return bool(steps) and self._has_no_choice(function, steps)
 
-    def _climb(self, chain: list[int], seen: set[int]) -> list[int] | None:
-        callee = chain[0]
-        if callee in self._ways_in:
-            return chain
-        if callee in seen or len(chain) == _LONGEST_CHAIN:
-            return None
-        seen.add(callee)
-        callers = self._program.users(callee, Edge.CALL) - self._exposure.accepted
-        for caller in sorted(self._exposure.in_use.among(callers)):
-            if self._afford(caller):
-                steps = self._program.calls_in(caller).get(callee, [])
-                sure = self._has_no_choice(caller, steps, strictly=self._is_named_for_cpu(callee))
-                found = sure and self._climb([caller, *chain], seen)
-                if found:
-                    return found
+    def _climb(self, function: int, bound: dict[int, list[int]]) -> list[int] | None:
+        queue = [function]
+        for callee in queue:
+            if callee in self._ways_in:
+                return bound[callee]
+            for caller in sorted(self._worth_a_look(self._program.users(callee, Edge.CALL))):
+                if caller not in bound and self._afford(caller) and self._must_call(caller, bound):
+                    bound[caller] = [caller, *bound[callee]]
+                    queue.append(caller)
         return None
 
-    def _has_no_choice(self, function: int, steps: list[Step], strictly: bool = False) -> bool:
-        if not steps:
-            return False
+    def _must_call(self, caller: int, bound: dict[int, list[int]]) -> bool:
+        calls = self._program.calls_in(caller)
+        callees = calls.keys() & bound.keys()
+        steps = [step for callee in callees for step in calls[callee]]
+        # `if (flags) init_avx2();` has the shape of an error check, and only the name tells.
+        if any(map(self._is_named_for_cpu, callees)):
+            return self._program.flow(caller).bypass(steps) is None
+        return bool(steps) and self._has_no_choice(caller, steps)
+
+    def _has_no_choice(self, function: int, steps: list[Step]) -> bool:
         bypass = self._program.flow(function).bypass(steps)
         if bypass is None:
             return True
         governed = self._exposure.checks.governed(function)
-        if (
-            strictly
-            or len(bypass) > _QUICK_RETURN
-            or governed.intersection(s.address for s in steps)
-        ):
+        if len(bypass) > _QUICK_RETURN or any(step.address in governed for step in steps):
             return False
-        return not any(self._does_work(step, function, bypass) for step in bypass)
+        return not any(self._does_work(step, function) for step in bypass)
 
-    def _does_work(self, step: Step, function: int, bypass: list[Step]) -> bool:
-        """Whether a step loops, or calls anything but another library."""
+    def _does_work(self, step: Step, function: int) -> bool:
+        """Whether a step is part of a loop, or calls anything but another library."""
         if step.role not in (Role.CALLS, Role.JUMPS, Role.BRANCHES):
             return False
         node = None if step.target is None else self._graph.node_at(step.target)
         if node == function:
-            loops = step.role == Role.BRANCHES and step.address in self._program.flow(node).after(
-                [step]
-            )
-            return loops
+            return step.address in self._program.flow(function).after([step])
         if node is None:
             return True
-        return (
-            self._graph.address(self._program.through_stubs(node))
-            not in self._program.image.imports
-        )
+        slot = self._graph.address(self._program.through_stubs(node))
+        return slot not in self._program.image.imports
 
     def _is_named_for_cpu(self, function: int) -> bool:
-        name = self._program.image.exports.get(self._graph.starts[function], "")
-        return stem_before_cpu(name) is not None
+        return names_a_cpu(self._program.image.exports.get(self._graph.starts[function], ""))
 
     def _afford(self, function: int) -> bool:
         self._budget -= self._graph.size(function)
@@ -119,8 +114,8 @@ class DirectCalls:
         exposure, program = self._exposure, self._program
         found = {*exposure.loaders, *exposure.starts}
         if program.entries("module"):
-            for cell in program.imported(lambda name: name.startswith(("Py", "_Py"))):
-                found.update(exposure.in_use.among(program.users(cell, Edge.CALL, Edge.READ)))
-        elif len(program.featured) <= _FEW_KERNELS:
+            for slot in program.imported(lambda name: name.startswith(("Py", "_Py"))):
+                found.update(exposure.in_use.among(program.users(slot, Edge.CALL, Edge.READ)))
+        elif self._is_small:
             found.update(exposure.interface)
         return found

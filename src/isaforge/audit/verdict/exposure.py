@@ -8,7 +8,7 @@ from functools import cached_property
 from iced_x86 import Mnemonic, OpKind
 
 from isaforge.audit.verdict.checks import Checks
-from isaforge.audit.verdict.names import stem_before_cpu, without_lengths
+from isaforge.audit.verdict.interface import ordinary_exports
 from isaforge.audit.verdict.program import CALLS, USES, Program
 from isaforge.binary.forms import Edge
 from isaforge.binary.graph import Reach
@@ -65,62 +65,17 @@ class Exposure:
     @cached_property
     def starts(self) -> list[int]:
         """The entry point, and `main`, which start-up code hands on by its address."""
-        found = self.program.entries("start")
-        for function in found:  # grows as it goes: Rust's `main` hands on the program's own
-            if self._graph.size(function) <= _MAIN_WRAPPER_SIZE and len(found) < 8:
-                found += [each for each in self._addresses_in(function) if each not in found]
-        return found
+        points = self.program.entries("start")
+        mains = [each for point in points for each in self._handed_on(point)]
+        # Rust's `main` in turn hands on the program's own.
+        handed = [self._handed_on(main) for main in mains if main not in self.checks.guards]
+        inner = [functions[0] for functions in handed if len(functions) == 1]
+        return points + mains + inner
 
     @cached_property
     def interface(self) -> list[int]:
         """The exported functions, but for the kernels that are there to be chosen."""
-        program, graph = self.program, self._graph
-        if self.checks:
-            # Only these could matter, among what may be half a million exports.
-            suspects = graph.walk(program.featured, USES, self.checks.guards, backwards=True)
-            chosen = graph.walk(self.checks.guards, USES)
-            suspected = set(suspects.among(program.exported))
-            kernels = set(chosen.among(suspected)) - self.checks.guards
-            named = program.names(suspected - kernels)
-            kernels.update(
-                each for each, name in named.items() if stem_before_cpu(name) is not None
-            )
-        else:
-            kernels = self._variants()
-        return [
-            each for each in program.exported if each not in kernels and not self._serves_avx(each)
-        ]
-
-    def _variants(self) -> set[int]:
-        """Exports like `sum_avx2` beside a plainer `sum`, between which the caller chooses."""
-        program = self.program
-        named = program.names(set(program.exported).intersection(program.featured))
-        stems = {each: stem for each, name in named.items() if (stem := stem_before_cpu(name))}
-        if not stems or len(stems) * len(program.exported) > 1_000_000:
-            return set(stems)
-        others = {
-            each: without_lengths(name) for each, name in program.names(program.exported).items()
-        }
-        return {
-            function
-            for function, stem in stems.items()
-            if program.legacy_functions > len(program.featured)
-            or any(
-                name.startswith(without_lengths(stem))
-                and program.features_of(each) < program.features_of(function)
-                for each, name in others.items()
-            )
-        }
-
-    def _serves_avx(self, function: int) -> bool:
-        """Whether only a caller that has AVX itself could use this export of a baseline library."""
-        program = self.program
-        return (
-            program.legacy_functions > len(program.featured)
-            and bool(program.features_of(function))
-            and self._graph.size(function) < 4096
-            and program.flow(function).passes_wide_vectors()
-        )
+        return ordinary_exports(self.program, self.checks)
 
     def _explore(
         self, roots: list[int], kinds: Iterable[Edge], passes: Callable[[int], Iterable[int]]
@@ -169,8 +124,9 @@ class Exposure:
         cells = self._graph.cells_between(start, start + _MODULE_NAME_OFFSET + 1)
         return [self._graph.address(cell) - start for cell in cells] == [0, _MODULE_NAME_OFFSET]
 
-    def _addresses_in(self, function: int) -> list[int]:
-        if function in self.checks.guards:
+    def _handed_on(self, function: int) -> list[int]:
+        """The functions whose addresses a short function takes."""
+        if self._graph.size(function) > _MAIN_WRAPPER_SIZE:
             return []
         graph, program = self._graph, self.program
         nodes = map(program.through_stubs, graph.targets(function, Edge.ADDRESS, Edge.READ))

@@ -35,13 +35,22 @@ def tells_of_the_cpu(symbol: str) -> bool:
     return _TELLS_OF_THE_CPU.search(symbol.lower()) is not None
 
 
-def stem_before_cpu(symbol: str) -> str | None:
-    """`sum` for `sum_avx2`, or None if the symbol names no CPU or feature."""
+def names_a_cpu(symbol: str) -> bool:
+    return _cpu_in(symbol) is not None
+
+
+def is_twin(variant: str, other: str) -> bool:
+    """Whether `other` is to `variant` as `sum` or `sum_plain` is to `sum_avx2`."""
+    found = _cpu_in(variant)
+    if not found:
+        return False
+    before, after = variant[: found.start()].rstrip("_."), variant[found.end() :].lstrip("_2")
+    if variant.startswith(_MANGLED):
+        # Mangling puts each word's length before it, so a longer name differs at its very start.
+        return re.sub(r"\d", "", other).startswith(re.sub(r"\d", "", before))
+    return other.startswith(before) if before else other.endswith(after)
+
+
+def _cpu_in(symbol: str) -> re.Match[str] | None:
     pattern = _IN_A_MANGLED_SYMBOL if symbol.startswith(_MANGLED) else _IN_A_SYMBOL
-    found = pattern.search(symbol.lower())
-    return symbol[: found.start()].rstrip("_.") if found else None
-
-
-def without_lengths(symbol: str) -> str:
-    """Mangling puts each word's length before it, so a longer name differs at its very start."""
-    return re.sub(r"\d+", "", symbol) if symbol.startswith(_MANGLED) else symbol
+    return pattern.search(symbol.lower())

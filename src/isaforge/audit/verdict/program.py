@@ -14,10 +14,10 @@ from isaforge.binary.forms import (
     ANY_FEATURE,
     BIT,
     LEGACY_SSE,
-    Role,
     UNDECODED,
     UNLISTED,
     Edge,
+    Role,
     bits_of,
     features_in,
 )
@@ -70,10 +70,8 @@ class Program:
         if function not in self._flows:
             if len(self._flows) > 64:
                 self._flows.clear()
-            start = self.graph.starts[function]
-            self._flows[function] = Flow(
-                self.image.code_at(start, self.graph.size(function)), start
-            )
+            bounds = self.graph.starts[function], self.graph.ends[function]
+            self._flows[function] = Flow(self.image, *bounds)
         return self._flows[function]
 
     def is_stub(self, node: int) -> bool:

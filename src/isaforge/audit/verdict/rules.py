@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from isaforge.audit.verdict.census import RUNS, Census
 from isaforge.audit.verdict.direct import DirectCalls
 from isaforge.audit.verdict.exposure import Exposure
-from isaforge.audit.verdict.names import stem_before_cpu
+from isaforge.audit.verdict.names import names_a_cpu
 from isaforge.binary.flow import Step
 from isaforge.isa.features import level_covering, level_of, ordered, prerequisites
 
@@ -46,6 +46,8 @@ class Rules:
         return [self._required[feature] for feature in ordered(self._required)]
 
     def _run_on_loading(self, feature: str) -> Finding | None:
+        if level_of(feature) is None and self._exposure.checks:
+            return None  # it may hang on a setting, as lock elision does: see `_called_directly`
         region = self._exposure.on_loading
         functions = region.among(self._census.users(feature))
         return self._witness(feature, functions, "it runs while loading, before any CPU check")
@@ -78,11 +80,11 @@ class Rules:
         return None
 
     def _called_directly(self, feature: str) -> Finding | None:
-        # Features of no level serve special calls, as for AES, that callers know to check for.
-        if level_of(feature) is None:
-            return None
-        functions = self._exposure.in_use.among(self._census.users(feature, only_levels=True))
-        chain = self._direct.find(feature, functions)
+        of_a_level = level_of(feature) is not None
+        users = self._census.users(feature, only_levels=of_a_level)
+        if not of_a_level:  # it may serve a special call, as for AES, that callers check for
+            users = self._exposure.on_loading.among(users) + self._exposure.on_starting.among(users)
+        chain = self._direct.find(feature, users)
         if not chain:
             return None
         step = self._program.steps_using(chain[-1], feature)[0]
@@ -110,7 +112,7 @@ class Rules:
     def _unnamed(self, functions: list[int]) -> list[int]:
         """Leave out those like `decode_bmi2`, whose names say that they are chosen."""
         names = self._program.names(functions[:500]) if functions else {}
-        return [each for each in functions if stem_before_cpu(names.get(each, "")) is None]
+        return [each for each in functions if not names_a_cpu(names.get(each, ""))]
 
     def _prerequisite(self, feature: str) -> Finding | None:
         if not any(feature in prerequisites(each) for each in self._required):

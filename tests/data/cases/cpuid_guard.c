@@ -1,0 +1,3 @@
+#include "kernels.h"
+
+int run(void) { return can_go_wide() ? wide(numbers, count) : plain(numbers, count); }

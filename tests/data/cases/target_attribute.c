@@ -1,0 +1,3 @@
+#include "kernels.h"
+
+int run(void) { return wide(numbers, count); }
