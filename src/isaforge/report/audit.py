@@ -92,7 +92,9 @@ class _View:
         if self.verbose:
             for binary in audit.binaries:
                 _show_binary(binary)
+        self._show_advice(findings, said)
 
+    def _show_advice(self, findings: Sequence[Finding], said: set[str]) -> None:
         # The host's verdict is among the facts, where those are shown.
         warnings = [f for f in findings if f.warning and not (f.check == "cpu" and self.in_full)]
         shown = warnings if self.verbose else warnings[:_WARNINGS_SHOWN]
