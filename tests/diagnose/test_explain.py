@@ -87,6 +87,8 @@ MESSAGES = [
         "/bin/bash: line 1: 77 Illegal instruction (core dumped) bazel-out/k8-opt/bin/nasm -DPIC",
         "The tool is nasm.",
     ),
+    ("build-tool", "ERROR: BUILD:3:1: Executing genrule //:gen failed (Exit 132)", "--host_copt"),
+    ("dll-initialisation", "DLL load failed: 动态链接库(DLL)初始化例程失败。", "Visual C++"),
     (
         "build-step",
         "cc -mavx -o gen gen.c\n./gen > t.h\nmake: *** [Makefile:4: t.h] Error 132",

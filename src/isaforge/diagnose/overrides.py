@@ -24,4 +24,4 @@ def overrides_in(environment: Mapping[str, str]) -> tuple[str, ...]:
 def is_read_by(variable: str, library: Path | None) -> bool:
     """Whether the variable steers the code in `library`, or generated code if that is None."""
     word = _READERS[variable]
-    return word in library.name if word and library else word is library
+    return word in library.name if word and library else not (word or library)

@@ -120,9 +120,11 @@ signs:
   - id: dll-initialisation
     severity: possible
     title: A DLL failed while it was being loaded
-    cues: [routine, winerror 1114]
+    cues: [routine, (dll), winerror 1114]
     patterns:
       - \(?DLL\)? initialization routine failed|DLL-Initialisierungsroutine|WinError 1114\b
+      - rutina de inicializaci.n de biblioteca|routine d.initialisation d.une biblioth
+      - программе инициализации библиотеки|\(DLL\)初始化例程失败
     before:
       - (?:site|dist)-packages[/\\]+(?P<module>[a-z]\w*)
     lacks_features: true
@@ -143,7 +145,7 @@ signs:
     patterns:
       - \b(?P<tool>protoc|nasm|yasm|flatc|js_embed|[a-z]+-tblgen|mksnapshot)(?:\.exe)?\b(?![-_/\\])
       - bazel-out[/\\]\S*?bin[/\\](?:\S*[/\\])?(?P<tool>[\w+-]+)(?:\.exe)?(?=\s|$)
-      - 'failed: error executing (?:\w+ )?command'
+      - 'failed \((?:exit -?\d+|illegal instruction)\)|failed: error executing (?:\w+ )?command'
     cause:
       - The tool is {tool}.
       - A build compiles its code generators and then runs them, so flags that were meant for the product must not reach them.
