@@ -72,7 +72,7 @@ def linked_extension(folder, name, soname, run_path):
     stand_in = Path(folder, soname)
     stand_in.parent.mkdir(parents=True, exist_ok=True)
     stand_in.write_bytes(level_library(soname, 1))
-    flags = f"-L{folder}", f"-l:{soname}", f"-Wl,-rpath,{run_path}"
+    flags = f"-L{folder}", f"-l:{soname}", f"-Wl,-rpath,{run_path},--no-as-needed"
     return extension(name, 1, *flags, answer="library_level()")
 
 

@@ -14,6 +14,7 @@ from isaforge.audit.run import audit_artifact
 from isaforge.base.errors import IsaforgeError
 from isaforge.wheels import bundle as bundling
 from isaforge.wheels.bundle import BundleOptions, bundle_wheels
+from support.compile import compile_c
 from support.extensions import (
     SUFFIX,
     TAG,
@@ -23,8 +24,9 @@ from support.extensions import (
     level_wheel,
     linked_extension,
 )
+from support.foreign import MINGW
 from support.packages import pack_wheel
-from support.programs import isaforge, isaforge_json, run
+from support.programs import HASWELL, isaforge, isaforge_json, run
 
 CORE = f"demo/_core{SUFFIX}"
 
@@ -80,6 +82,21 @@ def test_the_tools_of_publishing_accept_a_bundle(tmp_path, split):
         shown = run(sys.executable, "-m", "auditwheel", "show", wheel).stdout
         assert 'platform tag: "manylinux_' in " ".join(shown.split())
     isaforge("audit", *wheels)
+
+
+def test_a_bundle_survives_auditwheel_repair(tmp_path):
+    def files(level):
+        return {CORE: extension("_core", level, "-Wl,--no-as-needed")}
+
+    wheels = [level_wheel(tmp_path, n, files(n), tag="cp39-abi3-linux_x86_64") for n in (1, 3)]
+    (bundle,) = bundled(tmp_path, *wheels).wheels
+    run(
+        sys.executable, "-m", "auditwheel", "repair", "--strip", bundle, "-w", tmp_path / "repaired"
+    )
+    environment = Environment(tmp_path / "environment")
+    environment.uv("install", "--no-cache", *(tmp_path / "repaired").iterdir())
+    code = "import demo, sys; print(demo.level(), 'ctypes' in sys.modules)"
+    assert environment.output(code, model=HASWELL) == "3 False"
 
 
 def test_the_same_inputs_give_the_same_bytes(tmp_path):
@@ -284,6 +301,41 @@ def test_a_binary_that_differs_and_that_no_module_links_with_is_refused(tmp_path
 def test_a_file_that_python_opens_by_its_name_is_not_renamed(tmp_path, line):
     wheels = with_library(tmp_path, lambda level: {"demo/ffi.py": f"# see libwork.so\n{line}"})
     assert refusal(tmp_path, *wheels).startswith("demo/ffi.py:2: names demo/")
+
+
+def test_a_module_that_is_compiled_at_some_levels_only_is_refused(tmp_path):
+    def files(level):
+        return {"demo/_fast.py": "", "demo/_fast.so": extension("_fast", 3) if level == 3 else None}
+
+    assert "at some levels only" in refusal(tmp_path, *levels(tmp_path, files))
+
+
+def test_a_library_outside_site_packages_is_not_switched(tmp_path):
+    def moved(level):
+        library = level_library("libwork.so.1", level)
+        return {"demo/libwork.so.1": None, "demo-1.0.data/data/lib/libwork.so.1": library}
+
+    assert "outside site-packages" in refusal(tmp_path, *with_library(tmp_path, moved))
+
+
+class TestWindows:
+    def wheel(self, folder, level, dll):
+        flags = "-shared", f"-DLEVEL={level}"
+        source = "__declspec(dllexport) int work(void) { return LEVEL; }"
+        library = compile_c(folder, source, *flags, name=dll, compiler=MINGW)
+        source = "int work(void); __declspec(dllexport) int PyInit__core(void) { return work(); }"
+        module = compile_c(folder, source, *flags, library, name="_core.pyd", compiler=MINGW)
+        files = {CORE: None, "demo/_core.pyd": module, f"demo/{dll}": library}
+        return level_wheel(folder, level, files, tag="cp39-abi3-win_amd64")
+
+    def test_libraries_with_a_name_for_each_level_are_bundled(self, tmp_path):
+        result = bundled(tmp_path, *(self.wheel(tmp_path, n, f"work-{n}.dll") for n in (1, 3)))
+        assert result.builds[1].files == ("demo/_core.x86-64-v3.pyd", "demo/work-3.dll")
+        assert not [name for name in contents(result.wheels[0]) if name.endswith(".so")]
+
+    def test_libraries_of_one_name_are_refused(self, tmp_path):
+        wheels = [self.wheel(tmp_path, level, "work.dll") for level in (1, 3)]
+        assert "only ELF files can be relinked" in refusal(tmp_path, *wheels)
 
 
 def test_two_files_for_one_module_are_refused(tmp_path):

@@ -1,5 +1,8 @@
 """What users of a bundle meet, once it is installed."""
 
+import shutil
+import sys
+
 import pytest
 
 from isaforge.isa.host import host_cpu
@@ -13,7 +16,7 @@ from support.extensions import (
     linked_extension,
 )
 from support.packages import pack_wheel
-from support.programs import HASWELL, TRUE_V1
+from support.programs import HASWELL, TRUE_V1, run
 
 EVERY_LEVEL = """
 import demo, demo._linked, demo._repaired, demo.compiled, top, other
@@ -209,6 +212,23 @@ with warnings.catch_warnings(record=True) as caught:
 print(demo.level(), caught[0].message)
 """
     assert environment.output(no_ctypes).startswith("1 demo 1.0 cannot ask the CPU")
+
+
+def test_a_library_that_auditwheel_copied_in_follows_the_level(tmp_path):
+    module = linked_extension(tmp_path / "system", "_core", "libwork.so.1", tmp_path / "system")
+    wheels = []
+    for level in 1, 3:
+        (tmp_path / "system/libwork.so.1").write_bytes(level_library("libwork.so.1", level))
+        built = level_wheel(
+            tmp_path, 1, {f"demo/_core{SUFFIX}": module}, tag="cp39-abi3-linux_x86_64"
+        )
+        run(sys.executable, "-m", "auditwheel", "repair", built, "-w", tmp_path / f"v{level}")
+        wheels += (tmp_path / f"v{level}").iterdir()
+    shutil.rmtree(tmp_path / "system")
+    environment = install(tmp_path, *wheels)
+    code = "import demo; print(demo.level())"
+    assert environment.output(code, model=TRUE_V1) == "1"
+    assert environment.output(code, model=HASWELL) == "3"
 
 
 def test_a_feature_of_no_level_counts_too(tmp_path):

@@ -64,8 +64,8 @@ def read_builds(
         if one.level == other.level:
             raise IsaforgeError(
                 f"{one} and {other} are both {level_name(one.level)} builds",
-                "give one wheel for each level; a wheel without a label has the level that its "
-                "code needs, and `isaforge wheel tag --level` gives it a higher one",
+                "give one wheel for each level. Without a label a wheel has the level that its "
+                "code needs: label each with the one it was built for (`isaforge wheel tag`)",
             )
     if len(builds) == 1:
         # It must not be refused where it ran before: AVX alone makes v3, yet Sandy Bridge has it.

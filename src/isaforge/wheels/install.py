@@ -8,8 +8,6 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from isaforge.base.download import local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
@@ -30,7 +28,7 @@ def install_wheel(
             wheel = Path(scratch, str(chosen.offer.name.with_label(None)))
             shutil.copyfile(chosen.path, wheel)
         _pip_install(choice, [f"{wheel}{extras}", *pip_options], progress)
-        if canonicalize_name(choice.requirement.name) in choice.python.installed:
+        if choice.python.has_release_of(chosen.offer.name):
             # pip keeps an installed wheel of the same version, whichever CPU that was built for.
             _pip_install(
                 choice, [str(wheel), *pip_options, "--force-reinstall", "--no-deps"], progress

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import packaging
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, canonicalize_version
 
 from isaforge.artifacts.environments import active_environment
 from isaforge.artifacts.wheel_name import WheelName
@@ -21,7 +21,7 @@ from isaforge.base.text import decode
 # Its own pip has the last word on tags. Without one, it borrows our `packaging`.
 _DESCRIBE = """
 import importlib.metadata, importlib.util, json, platform, sys
-installed = [each.metadata["Name"] for each in importlib.metadata.distributions()]
+installed = [(each.metadata["Name"], each.version) for each in importlib.metadata.distributions()]
 has_pip = bool(importlib.util.find_spec("pip"))
 if has_pip:
     from pip._vendor.packaging.tags import sys_tags
@@ -38,13 +38,17 @@ class Interpreter:
     version: str
     tags: Mapping[str, int]
     """The rank of each tag that it accepts; 0 is the best."""
-    installed: frozenset[str]
+    installed: frozenset[tuple[str, str]]
+    """The normalised name and version of each project that it has."""
     has_pip: bool
 
     def rank(self, wheel: WheelName) -> int | None:
         """The rank of a wheel's best tag, or None if no tag fits."""
         ranks = (self.tags.get(str(tag)) for tag in wheel.tags)
         return min((rank for rank in ranks if rank is not None), default=None)
+
+    def has_release_of(self, wheel: WheelName) -> bool:
+        return _release(wheel.name, wheel.version) in self.installed
 
     def pip(self) -> list[str]:
         if self.has_pip:
@@ -70,8 +74,12 @@ def find_interpreter(python: str | None = None) -> Interpreter:
             f"cannot ask {path} which wheels it takes: {cause}", "name a Python of 3.8 or later"
         ) from None
     ranks = {tag: rank for rank, tag in reversed(list(enumerate(tags)))}
-    names = frozenset(map(canonicalize_name, filter(None, installed)))
-    return Interpreter(path.absolute(), version, ranks, names, has_pip)
+    releases = frozenset(_release(*each) for each in installed if all(each))
+    return Interpreter(path.absolute(), version, ranks, releases, has_pip)
+
+
+def _release(name: str, version: str) -> tuple[str, str]:
+    return canonicalize_name(name), canonicalize_version(version)
 
 
 def _python_in(prefix: Path) -> Path | None:

@@ -16,13 +16,14 @@ from posixpath import basename, dirname, join
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.isa.features import level_name
 from isaforge.wheels.archive import Member
-from isaforge.wheels.builds import Build
+from isaforge.wheels.builds import DATA, Build
 from isaforge.wheels.links import Links
 
 _USE_LABELS = (
     "a bundle can switch only extension modules and the libraries that they are linked with: "
     "build this file alike at every level, or publish labelled wheels (`isaforge wheel index`)"
 )
+_USE_FILE = "use the module's `__file__`, through which ctypes finds its libraries' symbols too"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Layout:
         *,
         split: bool,
     ) -> None:
+        self._shared = shared
         self._split = split
         self._links = [Links(build) for build in builds]
         self._guarded = tuple(guarded)
@@ -62,7 +64,7 @@ class Layout:
         self._groups = {path: self._builds_sharing(path) for path in paths}
         self.dropped = tuple(filter(self._is_spare_copy, paths))
         self._kept = [path for path in paths if path not in self.dropped]
-        if problems := [*self._unswitchable(), *self._opened_by_name(shared)]:
+        if problems := [*self._unswitchable(), *self._opened_by_name()]:
             raise InvalidInputError(dict.fromkeys(problems))
         self.binaries = tuple(
             self._stored(path, group) for path in self._kept for group in self._groups[path]
@@ -127,6 +129,11 @@ class Layout:
         if path not in links.reachable and not self._is_common(path):
             wheels = ", ".join(str(each.build) for each in self._holders(path))
             return f"differs between levels, and no extension module links with it (in {wheels})"
+        if path.startswith(DATA) and not self._is_common(path):
+            return "differs between levels, and is installed outside site-packages"
+        everywhere = all(module in each.modules.values() for each in self._links)
+        if module and not everywhere and f"{module}.py" in self._shared:
+            return f"takes the place of {module}.py at some levels only"
         if module and list(links.modules.values()).count(module) != 1:
             return f"is not the one file of the module {module} in {links.build}"
         if len(dict(renames)) < len(renames):
@@ -135,24 +142,29 @@ class Layout:
             return "needs a library that differs between levels, and only ELF files can be relinked"
         return None
 
-    def _opened_by_name(self, shared: Mapping[str, Member]) -> Iterator[Problem]:
+    def _opened_by_name(self) -> Iterator[Problem]:
         """Python code that spells a file's name, say for ctypes, would not find it any more."""
         moved = [*self.dropped, *filter(self._is_renamed, self._kept)]
         compiled = {f"{self._module(path)}.py" for path in moved}
-        patterns = {path: _mention(basename(path), bool(self._module(path))) for path in moved}
-        for source in (name for name in shared if name.endswith(".py") and name not in compiled):
-            text = shared[source].read()
+        patterns = {path: _mention(path, bool(self._module(path))) for path in moved}
+        for source in sorted({name for name in self._shared if name.endswith(".py")} - compiled):
+            text = self._shared[source].read()
             for path, pattern in patterns.items():
-                if match := pattern.search(text):
+                # Looking for the bare name first is many times quicker.
+                if _stem(path).encode() in text and (match := pattern.search(text)):
                     line = text.count(b"\n", 0, match.start()) + 1
                     message = f"names {path}, which has another name at each level"
-                    yield Problem(source, line, message, _USE_LABELS)
+                    yield Problem(source, line, message, _USE_FILE)
 
 
-def _mention(filename: str, is_module: bool) -> re.Pattern[bytes]:
+def _stem(path: str) -> str:
+    return basename(path).partition(".")[0]
+
+
+def _mention(path: str, is_module: bool) -> re.Pattern[bytes]:
     """A string that spells a file's name, or a glob for it, or a library's name less its suffix."""
-    stem = re.escape(filename.partition(".")[0])
-    spellings = [re.escape(filename), rf"{stem}\.?\*\.?(so|pyd)"]
+    stem = re.escape(_stem(path))
+    spellings = [re.escape(basename(path)), rf"{stem}\.?\*\.?(so|pyd)"]
     if stem.startswith("lib") and not is_module:
         spellings.append(rf"{stem}(\.so[.\d]*|\.dylib|\.dll|\.)?")
     return re.compile(rf"""["'/]({"|".join(spellings)})["'{{%*]""".encode())

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-PROBE_FILE = "probe.x86-64.so"
+# Not named after its module, or auditwheel would expect it to be linked with a C library.
+PROBE_FILE = "cpuid.x86-64.so"
 
 
 class Bundle:
