@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
+
+from isal.isal_zlib import crc32
 
 from isaforge.audit.results import BinaryAudit, Evidence, Linkage
 from isaforge.audit.verdict.checks import Checks
@@ -126,7 +127,7 @@ def _undecoded(exposure: Exposure) -> Iterator[str]:
 
 
 def _digest(image: Image) -> str:
-    digest = hashlib.sha256()
+    checksum = 0
     for region in image.code:
-        digest.update(image.data[region.offset : region.offset + region.size])
-    return digest.hexdigest()
+        checksum = crc32(image.data[region.offset : region.offset + region.size], checksum)
+    return f"{sum(region.size for region in image.code):x}-{checksum:08x}"

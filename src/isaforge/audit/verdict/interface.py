@@ -5,6 +5,8 @@ from __future__ import annotations
 from isaforge.audit.verdict.checks import Checks
 from isaforge.audit.verdict.names import is_twin, names_a_cpu
 from isaforge.audit.verdict.program import USES, Program
+from isaforge.binary.forms import ANY_FEATURE, bits_of
+from isaforge.isa.features import level_features
 
 _MOST_COMPARISONS = 200_000
 _SHORT = 4096
@@ -12,11 +14,9 @@ _SHORT = 4096
 
 def ordinary_exports(program: Program, checks: Checks) -> list[int]:
     graph = program.graph
-    # Only those that lead to a feature need a look, among what may be half a million.
-    leading = graph.walk(program.featured, USES, checks.guards, backwards=True)
-    suspects = set(leading.among(program.exported))
+    suspects = _possible_kernels(program, checks)
     kernels: set[int] = set()
-    if checks:
+    if checks and suspects:
         kernels = set(graph.walk(checks.guards, USES).among(suspects)) - checks.guards
     symbols = program.names(suspects - kernels)
     named = {function: symbol for function, symbol in symbols.items() if names_a_cpu(symbol)}
@@ -24,6 +24,15 @@ def ordinary_exports(program: Program, checks: Checks) -> list[int]:
     if program.legacy_functions > len(program.featured):
         kernels.update(each for each in suspects - kernels if _serves_avx_code(program, each))
     return [function for function in program.exported if function not in kernels]
+
+
+def _possible_kernels(program: Program, checks: Checks) -> set[int]:
+    """The exports that need a closer look, among what may be half a million."""
+    if program.is_all_avx:
+        newer = ~bits_of({"avx", *level_features(2)}) & ANY_FEATURE
+        return {each for each in program.exported if program.traits[each] & newer}
+    leading = program.graph.walk(program.featured, USES, checks.guards, backwards=True)
+    return set(leading.among(program.exported))
 
 
 def _with_twins(program: Program, named: dict[int, str]) -> list[int]:

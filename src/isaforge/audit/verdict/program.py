@@ -53,8 +53,20 @@ class Program:
     @cached_property
     def legacy_functions(self) -> int:
         """How many functions were surely compiled for CPUs without AVX."""
-        bits = LEGACY_SSE | BIT["avx"]
-        return sum(n for traits, n in Counter(self.traits).items() if traits & bits == LEGACY_SSE)
+        return self._count(LEGACY_SSE, but_not=BIT["avx"])
+
+    @cached_property
+    def is_all_avx(self) -> bool:
+        """Whether there is next to nothing that a CPU without AVX could fall back on."""
+        return self._count(BIT["avx"]) >= 20 * (self.legacy_functions + 1)
+
+    def _count(self, bits: int, but_not: int = 0) -> int:
+        tally = self._tally.items()
+        return sum(count for traits, count in tally if traits & bits and not traits & but_not)
+
+    @cached_property
+    def _tally(self) -> Counter[int]:
+        return Counter(self.traits)
 
     def features_of(self, node: int) -> frozenset[str]:
         traits = self.traits[node] if self.graph.is_function(node) else 0
@@ -131,7 +143,11 @@ class Program:
     @cached_property
     def exported(self) -> list[int]:
         starts = self.graph.starts
-        return list(compress(range(len(starts)), map(set(self.image.exports).__contains__, starts)))
+        return list(compress(range(len(starts)), map(self._exports.__contains__, starts)))
+
+    @cached_property
+    def _exports(self) -> set[int]:
+        return set(self.image.exports)
 
     def imported(self, wanted: Callable[[str], bool]) -> list[int]:
         """The slots of the imports whose names are `wanted`."""
@@ -157,7 +173,7 @@ class Program:
         graph, seen, pending = self.graph, {function}, [function]
         while pending:
             node = pending.pop()
-            if not self.traits[node] & UNLISTED or node in self._known_starts:
+            if not self.traits[node] & UNLISTED or self._is_way_in(node):
                 return True
             if self.traits[node] & UNDECODED or graph.sources(node, Edge.READ, Edge.WRITE):
                 continue
@@ -176,11 +192,10 @@ class Program:
             for step in self.flow(function).steps.values()
         )
 
+    def _is_way_in(self, function: int) -> bool:
+        return self.graph.starts[function] in self._exports or function in self._entries
+
     @cached_property
-    def _known_starts(self) -> set[int]:
+    def _entries(self) -> set[int]:
         image = self.image
-        addresses = {*image.exports, *image.resolvers, *(each.address for each in image.entries)}
-        unlisted = compress(range(len(self.traits)), map(UNLISTED.__and__, self.traits))
-        if len(addresses) < 10_000:
-            return set(self.functions_at(addresses))
-        return {each for each in unlisted if self.graph.starts[each] in addresses}
+        return set(self.functions_at([*image.resolvers, *(e.address for e in image.entries)]))

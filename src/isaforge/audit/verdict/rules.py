@@ -72,7 +72,7 @@ class Rules:
             return self._witness(feature, tally.functions, reason)
         tally = self._census.anywhere(feature)
         count = len(tally.functions)
-        no_fallback = feature == "avx" and count >= 10 + 20 * self._program.legacy_functions
+        no_fallback = feature == "avx" and count >= 10 and self._program.is_all_avx
         runs = _RUNS_WHEN_BLIND.get(feature) if self._census.is_blind else None
         if no_fallback or tally.runs >= (runs or RUNS - 6):
             reason = f"{count:,} ordinary functions use it, all through the file"

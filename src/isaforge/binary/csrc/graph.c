@@ -4,10 +4,19 @@
 
 enum { NOWHERE = -1, TABLE_STRIDE = 256, MOST_NODES = 1 << (32 - KIND_BITS) };
 
+/* Sorted addresses, and where each slice of their range begins, which shortens a search. */
+typedef struct {
+    const uint64_t *items;
+    size_t count;
+    unsigned shift;
+    uint32_t *buckets;
+} Index;
+
 typedef struct {
     const uint64_t *starts, *ends, *counts, *references, *pointers, *variables;
     size_t functions, reference_count, pointer_count, variable_count;
     List cells;
+    Index function_index, cell_index;
     List links; /* source << 32 | target << KIND_BITS | kind */
 } Graph;
 
@@ -24,12 +33,39 @@ static inline size_t rank(const uint64_t *items, size_t count, uint64_t value)
     return (size_t)(base - items) + 1;
 }
 
+static bool build_index(Index *self, const uint64_t *items, size_t count)
+{
+    *self = (Index){items, count, .buckets = malloc((count + 2) * sizeof *self->buckets)};
+    if (!count || !self->buckets)
+        return self->buckets;
+    uint64_t span = items[count - 1] - items[0];
+    while (span >> self->shift > count)
+        self->shift++;
+    size_t next = 0;
+    for (uint64_t bucket = 0; bucket <= (span >> self->shift) + 1; bucket++) {
+        while (next < count && (items[next] - items[0]) >> self->shift < bucket)
+            next++;
+        self->buckets[bucket] = next;
+    }
+    return true;
+}
+
+static inline size_t indexed_rank(const Index *self, uint64_t value)
+{
+    if (!self->count || value < self->items[0])
+        return 0;
+    if (value >= self->items[self->count - 1])
+        return self->count;
+    const uint32_t *bucket = &self->buckets[(value - self->items[0]) >> self->shift];
+    return bucket[0] + rank(self->items + bucket[0], bucket[1] - bucket[0], value);
+}
+
 static inline int64_t locate(const Graph *self, uint64_t address)
 {
-    size_t index = rank(self->starts, self->functions, address);
+    size_t index = indexed_rank(&self->function_index, address);
     if (index && address < self->ends[index - 1])
         return (int64_t)index - 1;
-    index = rank(self->cells.items, self->cells.count, address);
+    index = indexed_rank(&self->cell_index, address);
     if (index && address == self->cells.items[index - 1])
         return (int64_t)(self->functions + index - 1);
     return NOWHERE;
@@ -165,7 +201,9 @@ static PyObject *link_graph(Graph *self)
     bool fits;
     Py_BEGIN_ALLOW_THREADS
     find_cells(self);
-    fits = !self->cells.failed && self->functions + self->cells.count < MOST_NODES;
+    fits = !self->cells.failed && self->functions + self->cells.count < MOST_NODES &&
+           build_index(&self->function_index, self->starts, self->functions) &&
+           build_index(&self->cell_index, self->cells.items, self->cells.count);
     if (fits)
         find_links(self);
     Py_END_ALLOW_THREADS
@@ -195,6 +233,8 @@ PyObject *link_nodes(PyObject *module, PyObject *arguments)
         result = link_graph(&self);
     free(self.cells.items);
     free(self.links.items);
+    free(self.function_index.buckets);
+    free(self.cell_index.buckets);
     for (size_t i = 0; i < sizeof in / sizeof *in; i++)
         PyBuffer_Release(&in[i]);
     return result;

@@ -37,7 +37,10 @@ typedef struct {
 static inline void read_prefixes(Opcode *op)
 {
     const uint8_t *limit = op->next + LONGEST_INSTRUCTION;
-    unsigned rex = 0;
+    /* Half of all instructions have just a REX prefix, too often to be left to a branch. */
+    bool starts_with_rex = *op->next >> 4 == 4;
+    unsigned rex = starts_with_rex ? *op->next : 0;
+    op->next += starts_with_rex;
     while (ONE_BYTE[*op->next] == 'p' && op->next < limit) {
         unsigned byte = *op->next++;
         rex = byte >> 4 == 4 ? byte : 0; /* REX counts only as the last prefix */
@@ -112,40 +115,39 @@ static inline int32_t int32_at(const uint8_t *bytes)
     return (int32_t)(bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24);
 }
 
-/* Step over ModRM, SIB and displacement. Return the part of ModRM that can choose the opcode. */
+/* Step over ModRM, SIB and displacement, if there are any, in arithmetic that needs no branch.
+ * Return the part of ModRM that can choose the opcode. */
 static inline unsigned read_modrm(Opcode *op, Shape *shape)
 {
-    unsigned modrm = *op->next++, mod = modrm >> 6, reg = modrm >> 3 & 7, base = modrm & 7;
-    if (mod == 3 || op->operands == 'C') {
-        if (register_is_opcode(op))
-            op->variant = base;
-        return 8 | reg;
-    }
-    if (base == 4) {
-        base = *op->next++ & 7;
-    } else if (base == 5 && mod == 0 && !op->short_address) {
+    unsigned present = (unsigned)(op->operands - 'A') < 26;
+    unsigned modrm = op->next[0], mod = modrm >> 6, base = modrm & 7;
+    unsigned in_memory = present & (mod != 3) & (op->operands != 'C');
+    unsigned has_sib = in_memory & (base == 4);
+    unsigned no_base = (mod == 0) & ((has_sib ? op->next[1] & 7 : base) == 5);
+    if (in_memory & no_base & !has_sib & !op->short_address) {
         shape->target = MEMORY_TARGET;
-        shape->distance = int32_at(op->next);
+        shape->distance = int32_at(op->next + 1);
     }
-    op->next += mod == 1 ? 1 : mod == 2 || base == 5 ? 4 : 0;
-    return reg;
+    if (register_is_opcode(op) && !in_memory)
+        op->variant = base;
+    op->next += present + has_sib + in_memory * ((mod == 1) + 4 * ((mod == 2) | no_base));
+    return present * (!in_memory << 3 | (modrm >> 3 & 7));
 }
 
 static inline unsigned immediate_size(const Opcode *op, unsigned reg)
 {
-    unsigned word = op->prefixes & HAS_66 && !op->wide ? 2 : 4;
-    switch (op->operands) {
-    case 'b': case 'B': case 'j': return 1;
-    case 'w': case 'W': return 2;
-    case 'e': return 3;
-    case 'r': case 'D': return 4;
-    case 'z': case 'Z': return word;
-    case 'v': return op->wide ? 8 : word;
-    case 'a': return op->short_address ? 4 : 8;
-    case 'T': return reg < 2 ? 1 : 0;
-    case 'U': return reg < 2 ? word : 0;
-    default: return 0;
-    }
+    /* By operand size: 32 bits, 16 bits, 64 bits. */
+    static const uint8_t SIZES[128][3] = {
+        ['b'] = {1, 1, 1}, ['B'] = {1, 1, 1}, ['j'] = {1, 1, 1}, ['T'] = {1, 1, 1},
+        ['w'] = {2, 2, 2}, ['W'] = {2, 2, 2}, ['e'] = {3, 3, 3}, ['r'] = {4, 4, 4},
+        ['D'] = {4, 4, 4}, ['z'] = {4, 2, 4}, ['Z'] = {4, 2, 4}, ['U'] = {4, 2, 4},
+        ['v'] = {4, 2, 8},
+    };
+    if (op->operands == 'a')
+        return op->short_address ? 4 : 8;
+    if ((op->operands == 'T' || op->operands == 'U') && reg >= 2)
+        return 0;
+    return SIZES[(int)op->operands][op->wide << 1 | (op->prefixes & HAS_66 & !op->wide)];
 }
 
 Shape measure(const uint8_t window[WINDOW])
@@ -162,7 +164,7 @@ Shape measure(const uint8_t window[WINDOW])
     if (op.space == NO_SPACE)
         return shape;
 
-    unsigned modrm = op.operands >= 'A' && op.operands <= 'Z' ? read_modrm(&op, &shape) : 0;
+    unsigned modrm = read_modrm(&op, &shape);
     if (op.operands == 'j' || op.operands == 'r') {
         shape.target = BRANCH_TARGET;
         shape.distance = op.operands == 'j' ? (int8_t)*op.next : int32_at(op.next);
