@@ -3,9 +3,11 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from isaforge.diagnose import running
 from isaforge.diagnose.launch import Launch
 from isaforge.diagnose.results import OtherCrash
 from isaforge.diagnose.running import run_command
@@ -102,6 +104,13 @@ def test_generated_code_is_named_as_such(run, crasher, too_new):
     (crash,) = run(crasher, "generate").crashes
     assert (crash.generated, crash.file, crash.missing) == (True, None, {too_new[0]})
     assert crash.culprit == "code that crasher generated"
+
+
+def test_off_linux_the_command_runs_and_is_said_to_be_untraced(monkeypatch, crasher, tmp_path):
+    monkeypatch.setattr(running, "sys", SimpleNamespace(platform="darwin"))
+    result = run_command([crasher, "crash"], None, Launch(cwd=tmp_path))
+    assert (result.ended_as_if_by_sigill, result.outcome) == (True, "failed")
+    assert "only on Linux" in result.untraced
 
 
 def test_a_crash_of_another_kind_is_not_called_an_illegal_instruction(run, crasher):

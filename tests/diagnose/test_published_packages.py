@@ -1,6 +1,5 @@
 """Real packages, and their real crashes."""
 
-import subprocess
 import sys
 
 import pytest
@@ -40,7 +39,6 @@ def test_pedalboard_is_traced_to_avx512(qemu, tmp_path, options):
 @pytest.mark.parametrize(("name", "version"), [("numpy", "2.4.6"), ("polars", "1.30.0")])
 def test_a_packages_own_check_is_explained(qemu, tmp_path, name, version):
     command = [python_with(tmp_path, name, version), "-c", f"import {name}"]
-    merged = {"capture_output": False, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    log = isaforge("run", "--cpu", "core2", *command, status=None, **merged).stdout
+    log = isaforge("run", "--cpu", "core2", *command, status=None).stderr
     result = isaforge("explain", "--json", input=log, status=1)
     assert validated("explain", result.stdout)["diagnoses"][0]["kind"] == f"{name}-requires"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import sys
@@ -48,7 +49,8 @@ def command(cpu: Cpu | None, as_json: bool, words: tuple[str, ...]) -> None:
         sys.stdout.flush()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGINT)
-    sys.exit(run.status if run.status >= 0 else 128 - run.status)
+    # Windows' statuses are unsigned, and Python's exit takes them signed.
+    sys.exit(128 - run.status if run.status < 0 else ctypes.c_int32(run.status).value)
 
 
 def _report(run: Run, launch: Launch, as_json: bool) -> None:

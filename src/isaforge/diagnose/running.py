@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 
 from isaforge.base.errors import IsaforgeError
@@ -61,9 +61,12 @@ def _watch(command: Sequence[str], launch: Launch, emulator: Emulator | None) ->
         return watch(command, launch, emulator)
     process = start(command, launch)
     while process.returncode is None:
-        # The terminal interrupts the command too, and it is for the command to decide.
-        with suppress(*[KeyboardInterrupt] if launch.foreground else []):
+        try:
             process.wait()
+        except KeyboardInterrupt:
+            # The terminal interrupts the command too, which may choose to go on.
+            if not launch.foreground:
+                raise
     return Trace(process.returncode, untraced="isaforge traces only on Linux")
 
 
