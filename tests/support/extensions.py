@@ -2,6 +2,7 @@
 
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 from support.packages import compiled, pack_wheel
@@ -86,6 +87,11 @@ def level_wheel(folder, level, files=None, *, name="demo", labelled=True, **opti
     label = f"x86_64_v{level}" if labelled and level > 1 else None
     options = {"tag": TAG, "label": label, "metadata": description} | options
     return pack_wheel(folder, contents | (files or {}), name=name, **options)
+
+
+def contents(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
 class Environment:

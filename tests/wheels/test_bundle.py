@@ -5,7 +5,6 @@ import email
 import os
 import shutil
 import sys
-import zipfile
 
 import pytest
 
@@ -19,6 +18,7 @@ from support.extensions import (
     SUFFIX,
     TAG,
     Environment,
+    contents,
     extension,
     level_library,
     level_wheel,
@@ -29,11 +29,6 @@ from support.packages import pack_wheel
 from support.programs import HASWELL, isaforge, isaforge_json, run
 
 CORE = f"demo/_core{SUFFIX}"
-
-
-def contents(wheel):
-    with zipfile.ZipFile(wheel) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def bundled(tmp_path, *wheels, **options):
@@ -109,6 +104,21 @@ def test_the_same_inputs_give_the_same_bytes(tmp_path):
     (first,), (second,) = (tmp_path / "a").iterdir(), (tmp_path / "b").iterdir()
     assert first.name == f"demo-1.0-{TAG}.whl"
     assert first.read_bytes() == second.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("metadata", "content_type"),
+    [
+        ("\nA description.\n", "text/x-rst"),
+        ("Description-Content-Type: text/markdown\n\nA description.\n", "text/markdown"),
+        ("", None),
+    ],
+)
+def test_a_description_gets_the_format_that_pypi_assumes(tmp_path, metadata, content_type):
+    stored = contents(bundled(tmp_path, level_wheel(tmp_path, 3, metadata=metadata)).wheels[0])
+    fields = email.message_from_bytes(stored["demo-1.0.dist-info/METADATA"])
+    assert fields["Description-Content-Type"] == content_type
+    assert fields.get_payload() == ("A description.\n" if content_type else "")
 
 
 def test_the_audit_holds_each_build_to_its_own_level(tmp_path):

@@ -173,7 +173,7 @@ def test_the_newest_release_that_suits_is_chosen(choose, tmp_path):
     level_wheel(tmp_path, 1, version="4.0", tag="cp27-cp27mu-manylinux1_x86_64")
     chosen, reasons = choose(tmp_path, "nehalem")
     assert chosen == name()
-    causes = ["pre-release", "Python tag cp27", "requires Python >=4", "AVX", "older release"]
+    causes = ["Python tag cp27", "requires Python >=4", "AVX", "older release", "pre-release"]
     for reason, cause in zip(reasons.values(), causes, strict=True):
         assert cause in reason
     assert choose(tmp_path, "nehalem", "Demo<1")[0] == name(version="0.9")

@@ -11,16 +11,11 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.wheels.bundle import bundle_wheels
 from isaforge.wheels.labels import label_wheel
 from isaforge.wheels.tag import tag_wheels
-from support.extensions import SUFFIX, TAG, level_wheel
+from support.extensions import SUFFIX, TAG, contents, level_wheel
 from support.packages import pack_wheel
 from support.programs import isaforge, isaforge_json, run
 
 VARIANT = "demo-1.0.dist-info/variant.json"
-
-
-def contents(wheel):
-    with zipfile.ZipFile(wheel) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def test_variantlib_reads_the_label(tmp_path):

@@ -14,6 +14,7 @@ from isaforge.report import terminal
 from isaforge.wheels.choose import Choice, Chosen, PassedOver
 from isaforge.wheels.offers import Offer
 
+_MOST_REASONS = 8
 _MOST_NAMED_FOR_A_REASON = 3
 
 
@@ -74,9 +75,12 @@ def _show_passed_over(passed_over: Iterable[PassedOver]) -> None:
     titles = defaultdict(list)
     for each in passed_over:
         titles[each.reason, each.unreadable].append(each.offer.title)
-    for (reason, unreadable), wheels in titles.items():
+    reasons = list(titles.items())
+    for (reason, unreadable), wheels in reasons[:_MOST_REASONS]:
         terminal.say("Passed over, as ", terminal.styled(reason, terminal.BAD * unreadable), ":")
         for title in wheels[:_MOST_NAMED_FOR_A_REASON]:
             terminal.say(terminal.styled(f"  {title}", terminal.QUIET))
         if more := wheels[_MOST_NAMED_FOR_A_REASON:]:
             terminal.say(terminal.styled(f"  and {len(more)} more", terminal.QUIET))
+    if others := sum(len(wheels) for _, wheels in reasons[_MOST_REASONS:]):
+        terminal.say(f"Passed over {others} more: --json gives the reasons.")

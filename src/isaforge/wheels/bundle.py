@@ -85,10 +85,7 @@ def bundle_wheels(
         files |= loader_files(name, builds)
         files |= {binary.path: relinked(binary, scratch) for binary in layout.binaries}
         files[_MANIFEST] = Member.of(manifest_text(manifest))
-        if options.name:
-            metadata = Metadata.parse(files[_METADATA].read())
-            renamed = metadata.renamed(base.wheel.name.name, options.name)
-            files[_METADATA] = Member.of(bytes(renamed))
+        files[_METADATA] = _metadata(base, options.name)
 
         parts = _split(name, files, manifest, layout) if options.split else {name: files}
         written = _write(parts, folder)
@@ -111,6 +108,14 @@ def _bundle_name(base: Build, builds: Sequence[Build], project: str | None) -> W
     platform = max((build.wheel.name for build in builds), key=system_needed).platform
     distribution = canonical.replace("-", "_")
     return replace(base.wheel.name, distribution=distribution, platform=platform, label=None)
+
+
+def _metadata(base: Build, project: str | None) -> Member:
+    original = Metadata.parse(base.files[_METADATA].read())
+    metadata = original.with_content_type()
+    if project:
+        metadata = metadata.renamed(base.wheel.name.name, project)
+    return base.files[_METADATA] if metadata == original else Member.of(bytes(metadata))
 
 
 def _manifest_entry(build: Build, layout: Layout) -> BundledBuild:

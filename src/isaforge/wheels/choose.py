@@ -79,9 +79,14 @@ def choose_wheel(
         elif offer.file.yanked and not any(each.operator == "==" for each in wanted.specifier):
             chooser.reject(offer, "it was yanked")
     chosen = chooser.choose([offer for offer in offers if offer not in chooser.rejected])
+
+    def nearness(each: PassedOver) -> tuple[bool, bool, Version, bool]:
+        offer, fits = each.offer, python.rank(each.offer.name) is not None
+        return each.unreadable, offer.version in allowed, offer.release, fits
+
     passed_over = (chooser.rejected[offer] for offer in offers if offer in chooser.rejected)
-    in_order = sorted(passed_over, key=lambda each: each.offer.release, reverse=True)
-    return Choice(wanted, source, cpu, python, chosen, tuple(in_order))
+    nearest_first = tuple(sorted(passed_over, key=nearness, reverse=True))
+    return Choice(wanted, source, cpu, python, chosen, nearest_first)
 
 
 @dataclass

@@ -42,6 +42,14 @@ class Metadata:
 
         return replace(self, fields=tuple(_PROJECT.sub(rename, field) for field in self.fields))
 
+    def with_content_type(self) -> Metadata:
+        """Spell out the format that PyPI assumes of a description, as `twine --strict` demands."""
+        head = "".join(self.fields).lower()
+        allows_the_field = re.search(r"^metadata-version:\s*2\.[1-9]", head, re.MULTILINE)
+        if not allows_the_field or not self.description.strip() or "\ndescription-content" in head:
+            return self
+        return replace(self, fields=(*self.fields, "Description-Content-Type: text/x-rst\n"))
+
     def requiring(self, requirements: Iterable[str]) -> Metadata:
         added = (f"Requires-Dist: {requirement}\n" for requirement in requirements)
         return replace(self, fields=(*self.fields, *added))
