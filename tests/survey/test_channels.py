@@ -136,6 +136,7 @@ def test_a_package_with_a_damaged_binary_does_not_count_as_clean(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ([""], "the source is empty"),
         (["conda-frog"], "conda-frog is not a folder"),
         (["channel/linux-64"], "name the folder above it, with --platform linux-64"),
         (["channel/linux-64/demo-1.0-0.conda"], "use `isaforge audit`"),

@@ -110,9 +110,9 @@ def test_a_stopped_survey_resumes_to_the_same_result(served, unbroken, turnstile
     assert (results_of(resumed), rows(database)) == unbroken
 
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(
-    served, unbroken, turnstile, tmp_path
-):
+@pytest.fixture
+def on_cluster(served, turnstile, tmp_path):
+    """A survey, its scheduler and one of two workers, each of which is stuck in a download."""
     database, address_file = tmp_path / "results.sqlite", tmp_path / "scheduler.json"
     local = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", address_file]
     with ExitStack() as stack:
@@ -121,21 +121,38 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(
             command = [f"distributed.cli.dask_{role}", *local, "--dashboard-address", "127.0.0.1:0"]
             return stack.enter_context(started(*command, *options, stderr=subprocess.DEVNULL))
 
-        dask("scheduler", "--port", "0")
+        scheduler = dask("scheduler", "--port", "0")
         alone = ["--no-nanny", "--nthreads", "1", "--local-directory", tmp_path]
-        doomed, _ = dask("worker", *alone), dask("worker", *alone)
+        worker, _ = dask("worker", *alone), dask("worker", *alone)
         wait_until(lambda: address_file.exists() and address_file.read_text().endswith("}"))
         address = json.loads(address_file.read_text())["address"]
         survey = stack.enter_context(started_survey(served, database, "--scheduler", address))
-        # Each worker is now in the middle of a download.
         wait_until(lambda: len(turnstile) == BEFORE_THE_KILL + 2)
-        doomed.kill()
-        doomed.wait()
-        turnstile.opened.set()
-        output, errors = survey.communicate(timeout=180)
+        yield survey, scheduler, worker
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(
+    on_cluster, unbroken, turnstile, tmp_path
+):
+    survey, _, worker = on_cluster
+    worker.kill()
+    worker.wait()
+    turnstile.opened.set()
+    output, errors = survey.communicate(timeout=180)
     assert survey.returncode == 1, errors
     assert len(turnstile) > PACKAGES
-    assert (results_of(validated("channel-survey", output)), rows(database)) == unbroken
+    found = validated("channel-survey", output)
+    assert (results_of(found), rows(tmp_path / "results.sqlite")) == unbroken
+
+
+def test_a_survey_that_loses_its_scheduler_says_so_and_keeps_its_results(on_cluster, tmp_path):
+    survey, scheduler, _ = on_cluster
+    wait_until(lambda: len(rows(tmp_path / "results.sqlite")) == BEFORE_THE_KILL)
+    scheduler.kill()
+    _, errors = survey.communicate(timeout=180)
+    assert survey.returncode == 2
+    assert b"is gone" in errors and b"Traceback" not in errors, errors.decode()
+    assert len(rows(tmp_path / "results.sqlite")) == BEFORE_THE_KILL
 
 
 def test_a_scheduler_address_that_is_none_is_an_error(served, fresh):

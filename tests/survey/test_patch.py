@@ -167,6 +167,16 @@ def test_a_served_channels_own_patches_are_carried_into_the_new_instructions(cha
     assert merged["remove"] == ["old-1-0.conda"]
 
 
+@pytest.mark.parametrize("text", ["{", '{"packages": null}', '{"patch_instructions_version": 2}'])
+def test_patches_of_the_channels_own_that_cannot_be_read_are_not_overwritten(channel, text):
+    (channel / "linux-64/patch_instructions.json").write_text(text)
+    before = tree(channel)
+    assert (
+        "is damaged, or of a newer" in channel_command("patch", channel, "--apply", status=2).stderr
+    )
+    assert tree(channel) == before
+
+
 def test_a_mirror_keeps_the_records_of_files_that_it_lacks(channel, fresh):
     (channel / "linux-64/demo-1.0-0.conda").unlink()
     before = records(channel)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import rattler
 import requests
@@ -13,7 +13,7 @@ from isaforge.base.download import NotFoundError, fetch, local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
 from isaforge.conda.channels import Channel
-from isaforge.conda.index import INDEX, INSTRUCTIONS, subdirs_of
+from isaforge.conda.index import INDEX, INSTRUCTIONS, SECTIONS, subdirs_of
 from isaforge.conda.platforms import X86_PLATFORMS
 from isaforge.conda.records import Record
 from isaforge.conda.settings import load_settings
@@ -85,7 +85,7 @@ class CondaChannel:
             return {}
         except ValueError:
             document = None
-        if not isinstance(document, dict) or document.get("patch_instructions_version", 1) != 1:
+        if not _are_instructions(document):
             raise IsaforgeError(
                 f"{subdir}/{INSTRUCTIONS} of {self.label} is damaged, or of a newer version",
                 "mend it or remove it: the new patch has to include it",
@@ -110,6 +110,15 @@ def _published(record: Record, subdir: str) -> Published:
         size=record.size,
         depends=record.depends,
         timestamp=record.timestamp,
+    )
+
+
+def _are_instructions(document: object) -> TypeGuard[dict[str, Any]]:
+    if not isinstance(document, dict) or document.get("patch_instructions_version", 1) != 1:
+        return False
+    return all(
+        isinstance(section, dict) and all(isinstance(patch, dict) for patch in section.values())
+        for section in (document.get(name, {}) for name in SECTIONS)
     )
 
 

@@ -30,6 +30,8 @@ class Source(Protocol):
 
 def open_source(address: str, store: Store, progress: Progress) -> Source:
     """Tell a channel from a wheel index by whether it has a conda index."""
+    if not address:
+        raise IsaforgeError("the source is empty", "give a folder or a URL; this folder is `.`")
     folder = local_path(address)
     # A channel's bare name is not looked up: a mistyped folder would start on a public channel.
     if folder and not folder.is_dir():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import logging
 import multiprocessing
 import os
 import shutil
@@ -55,7 +56,8 @@ def on_cluster(
     except (OSError, ValueError):
         remedy = "give the address that `dask scheduler` prints, such as tcp://head:8786"
         raise IsaforgeError(f"cannot reach {where}", remedy) from None
-    with client:
+    # Dask logs a traceback for every connection that it loses.
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), client:
         if not client.nthreads():
             progress.note(f"Waiting for workers to join {where}")
         executor = client.get_executor(pure=False)
@@ -69,7 +71,7 @@ def on_cluster(
             raise
         except Exception as error:  # a lost connection, or whatever a worker could not import
             raise IsaforgeError(
-                f"{where} could not go on: {error!r}",
+                f"{where} is gone, or could not run the work: {error!r}",
                 "check that it runs, and that it and its workers have isaforge; then survey again",
             ) from error
 
