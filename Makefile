@@ -18,7 +18,7 @@ tensorflow: $(VENV) $(TOOLS)
 		--root-prefix .cache/mamba --prefix ./out/tensorflow/core2 \
 		$${SSL_CERT_FILE:+--ssl-verify "$$SSL_CERT_FILE"} \
 		--strict-channel-priority -c ./out/tensorflow/channel -c conda-forge tensorflow
-	env -u OPENBLAS_CORETYPE qemu-x86_64 -cpu core2duo out/tensorflow/core2/bin/python examples/multiply.py
+	$(BIN)/isaforge run --cpu core2 -- out/tensorflow/core2/bin/python examples/multiply.py
 
 recipes: $(VENV)
 	for spec in variants/*.yaml; do \

@@ -18,6 +18,10 @@ def selector(package, folder):
     return [folder, "conda-forge"]
 
 
+def on_a_core_2(*command):
+    return isaforge("run", "--cpu", "core2", "--", *command).stdout
+
+
 def version(choice):
     return tuple(map(int, choice.version.split(".")[:2]))
 
@@ -49,17 +53,14 @@ def test_more_packages_beside_it_do_not_bring_a_numpy_that_crashes(tensorflow, s
 def test_tensorflow_multiplies_matrices_on_a_core_2(tensorflow, tmp_path):
     micromamba_create(tmp_path / "env", ["tensorflow"], tensorflow, archspec="core2")
     example = ROOT / "examples" / "multiply.py"
-    assert (
-        "[[19.0, 22.0], [43.0, 50.0]]"
-        in emulated("core2duo", tmp_path / "env/bin/python", example).stdout
-    )
+    assert "[[19.0, 22.0], [43.0, 50.0]]" in on_a_core_2(tmp_path / "env/bin/python", example)
 
 
 def test_a_core_2_gets_a_numpy_that_runs_and_a_newer_cpu_the_newest(tmp_path):
     channels = selector("numpy", tmp_path / "channel")
     micromamba_create(tmp_path / "env", ["numpy"], channels, model="core2duo", strict=True)
     product = "import numpy; print((numpy.ones((9, 9)) @ numpy.ones(9)).sum())"
-    assert emulated("core2duo", tmp_path / "env/bin/python", "-c", product).stdout == "81.0\n"
+    assert on_a_core_2(tmp_path / "env/bin/python", "-c", product) == "81.0\n"
     newest = would_install("micromamba", ["numpy"], ["conda-forge"], "haswell")["numpy"]
     for solver in ("libmamba", "micromamba"):
         assert would_install(solver, ["numpy"], channels, "haswell", strict=True)["numpy"] == newest

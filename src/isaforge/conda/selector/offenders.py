@@ -9,7 +9,7 @@ from itertools import dropwhile, groupby
 from rattler import Version
 
 from isaforge.conda.auditor import Auditor
-from isaforge.conda.records import Record, Shortfall
+from isaforge.conda.records import Record, Shortfall, name_in
 from isaforge.conda.selector.bisection import first_passing
 from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
 from isaforge.conda.selector.results import Bound
@@ -28,6 +28,7 @@ class Offenders:
         self._auditor = auditor
         # Builds that bisection stepped over count as bad, so that they are never downloaded.
         self._stepped_over: dict[Record, Shortfall] = {}
+        self._names: set[str] = set()
         self._last_good: dict[str, str] = {}
 
     def known(self, build: Record) -> Shortfall | None:
@@ -35,6 +36,21 @@ class Offenders:
         if build in self._auditor.audits:
             return next(iter(self._auditor.shortfalls([build], self._cpu)), None)
         return self._stepped_over.get(build)
+
+    def rules_out(self, build: Record, python: str | None) -> Shortfall | None:
+        """What is known to sink a build without a solve: itself, or a dependency with no way out."""
+        if cause := self.known(build):
+            return cause
+        for spec in (spec for spec in build.depends if name_in(spec) in self._names):
+            rivals = self._catalogue.builds(name_in(spec))
+            usable = [
+                each
+                for each in rivals
+                if each.matches(spec) and self._catalogue.suits(each, python)
+            ]
+            if usable and all(map(self.known, usable)):
+                return self.known(usable[0])
+        return None
 
     def first_in(self, environment: Iterable[Record]) -> tuple[Record, Shortfall] | None:
         """The first build that does not run. Nothing is downloaded if one is known."""
@@ -45,6 +61,7 @@ class Offenders:
 
     def ways_round(self, offender: Record, cause: Shortfall, python: str | None) -> list[Bound]:
         """Constraints that exclude `offender`, the most promising first."""
+        self._names.add(offender.name)
         releases = list(self._releases_up_to(offender, python))
         good = self._newest_good(releases, offender.name)
         newer = releases if good is None else releases[: releases.index(good)]

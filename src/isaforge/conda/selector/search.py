@@ -34,6 +34,8 @@ class Search:
         for build in (build for build in builds if self._catalogue.suits(build, python)):
             if declared := self._cpu.lacks(self._catalogue.claimed(build)):
                 slot = replace(empty, obstacle=Shortfall(build, declared))
+            elif cause := self._offenders.rules_out(build, python):
+                slot = replace(empty, obstacle=cause)
             else:
                 slot = self._settle(build, empty)
             if slot.build:
