@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: tensorflow recipes demo test test-slow lint clean
+.PHONY: fuzz tensorflow recipes demo test test-slow lint clean
 
 demo: $(VENV)
 	$(BIN)/isaforge build variants/mandelbrot.yaml -o out/demo \
@@ -30,6 +30,10 @@ test: $(VENV) $(TOOLS)
 
 test-slow: $(VENV) $(TOOLS)
 	$(BIN)/pytest -m slow
+
+# The C extension and the readers of binaries, under AddressSanitizer: `make fuzz SECONDS=600`.
+fuzz: $(VENV)
+	$(BIN)/python scripts/fuzz.py $(or $(SECONDS),60)
 
 lint: $(VENV)
 	$(BIN)/ruff check .
