@@ -106,7 +106,7 @@ def _implied(features: frozenset[str]) -> frozenset[str]:
 
 
 def _providers(binaries: list[BinaryAudit]) -> dict[str, list[BinaryAudit]]:
-    """By the name that it would be asked for. Windows ignores case, and nobody else relies on it."""
+    """By the names that they are asked for, in lower case, since Windows ignores case."""
     providers: dict[str, list[BinaryAudit]] = {}
     for binary in binaries:
         for name in {basename(binary.path).lower(), (binary.linkage.soname or "").lower()}:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import struct
 from array import array
-from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from itertools import chain
 
@@ -33,6 +32,7 @@ _MACHINES = {
     247: "bpf",
     258: "loongarch",
 }
+_PLT = re.compile(rb"(\xf3\x0f\x1e\xfa)?\xf2?\xff[\x25\x35]")
 _ET_REL, _ET_DYN = 1, 3
 _NT_GNU_PROPERTY, _X86_ISA_1_NEEDED = 5, 0xC0008002
 
@@ -53,7 +53,10 @@ def read_elf(data: memoryview) -> Image:
         return Image("ELF", X86_64, "object", data, cuda_sections=cuda)
     if not headers.loads:
         raise CorruptBinaryError("ELF", "it has no segment to load")
-    return _linked_file(headers, cuda)
+    try:
+        return _linked_file(headers, cuda)
+    except OverflowError:
+        raise CorruptBinaryError("ELF", "an address in it is out of range") from None
 
 
 def function_at(data: memoryview, offset: int) -> str | None:
@@ -170,12 +173,12 @@ def _variables(headers: Headers) -> Iterator[range]:
 def _functions(headers: Headers) -> array[int]:
     bounds = unwind_bounds(headers)
     # One record covers all the stubs of a PLT, and each of them must be a function of its own.
-    stubs = [each for each in headers.sections if headers.name_of(each).startswith(".plt")]
-    for section in stubs[:4]:
-        starts = bounds[::2]
-        index = bisect_left(starts, section.address)
-        if index < len(starts) and starts[index] == section.address:
-            del bounds[2 * index : 2 * index + 2]
+    rows = range(0, len(bounds), 2)
+    for row in sorted({*rows[:4], *rows[-4:]}, reverse=True):
+        code = (each for each in _code(headers) if each.address <= bounds[row] < each.end)
+        offsets = (each.offset + bounds[row] - each.address for each in code)
+        if any(_PLT.match(headers.data, offset) for offset in offsets):
+            del bounds[row : row + 2]
     if len(bounds) < 32:  # at most those of the C runtime: the rest was built without such tables
         for symbols in _symbol_tables(headers):
             sized = [index for index in symbols.defined(STT_FUNC) if symbols.sizes[index]]

@@ -66,7 +66,7 @@ class Flow:
         return [self.steps[at] for at in sorted(around - leading) if at in self.steps]
 
     def unknown_instructions(self) -> list[Step]:
-        """Undecodable bytes that are sure to be code, not what follows a call that never returns."""
+        """Undecodable bytes that are surely code, not what follows a call that never returns."""
         onward = {
             address: successors
             for address, successors in self._successors.items()

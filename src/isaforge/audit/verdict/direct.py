@@ -47,7 +47,7 @@ class DirectCalls:
         return None
 
     def _worth_a_look(self, functions: Iterable[int]) -> list[int]:
-        """In a small binary, look behind the guards too: a fallback may need the feature as well."""
+        """In a small binary, look behind the guards too, as a fallback may need the feature."""
         among = functions if self._is_small else self._exposure.in_use.among(functions)
         return [each for each in among if each not in self._exposure.accepted]
 

@@ -123,7 +123,7 @@ class Rules:
         return self._witness(feature, functions, reason)
 
     def _witness(self, feature: str, functions: Iterable[int], reason: str) -> Finding | None:
-        """The clearest example among `functions`: near an entry, and before any check of its own."""
+        """The clearest example among `functions`: near an entry, and before any check in it."""
         functions = list(functions)
         for region in (self._exposure.on_loading, self._exposure.on_starting):
             paths = sorted(map(region.path_to, region.among(functions)[:2000]), key=len)
