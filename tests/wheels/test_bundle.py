@@ -11,8 +11,7 @@ import pytest
 from isaforge.audit.gate import Accepted, GateError
 from isaforge.audit.run import audit_artifact
 from isaforge.base.errors import IsaforgeError
-from isaforge.wheels import bundle as bundling
-from isaforge.wheels.bundle import BundleOptions, bundle_wheels
+from isaforge.wheels.bundle import BundleOptions, bundle_wheels, merge
 from support.compile import compile_c
 from support.extensions import (
     SUFFIX,
@@ -371,7 +370,7 @@ def test_the_platform_is_that_of_the_build_that_needs_the_newest_system(tmp_path
 
 
 def test_what_pypi_would_refuse_is_pointed_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(bundling, "PYPI_SIZE_LIMIT", 1000)
+    monkeypatch.setattr(merge, "PYPI_SIZE_LIMIT", 1000)
     options = {"tag": "cp39-abi3-linux_x86_64", "version": "1.0+local"}
     result = bundled(tmp_path, *(level_wheel(tmp_path, level, **options) for level in (1, 3)))
     for warning, cause in zip(

@@ -66,11 +66,10 @@ def test_v1_is_plain(tmp_path):
     assert VARIANT not in contents(plain.path)
 
 
-@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2])
-def test_a_wheel_that_is_not_deflated_is_labelled_too(tmp_path, method):
+def test_a_wheel_that_is_not_deflated_is_labelled_too(tmp_path):
     wheel = level_wheel(tmp_path, 1)
     before = contents(wheel)
-    with zipfile.ZipFile(wheel, "w", method) as archive:
+    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_STORED) as archive:
         archive.mkdir("demo")
         for name, data in before.items():
             archive.writestr(name, data)

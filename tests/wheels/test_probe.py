@@ -4,9 +4,9 @@ from iced_x86 import Decoder, Mnemonic, Register
 from isaforge.isa.cpuid import BITS
 from isaforge.isa.features import prerequisites
 from isaforge.isa.host import host_cpu
-from isaforge.wheels.probe import Probe
-from isaforge.wheels.probe_library import probe_library
-from isaforge.wheels.runtime import portable
+from isaforge.wheels.bundle.probe import Probe
+from isaforge.wheels.bundle.probe_library import probe_library
+from isaforge.wheels.bundle.runtime import portable
 from support.programs import need, run
 
 EVERYTHING = Probe.of(BITS, "linux_x86_64")

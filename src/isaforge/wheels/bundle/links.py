@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from posixpath import basename, join, split
 
-from isaforge.wheels.builds import DATA, Build
+from isaforge.wheels.bundle.builds import DATA, Build
 
 _EXTENSION = re.compile(r"(\w+)(?:\.[\w-]+)?\.(?:so|pyd)")
 

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from isaforge.base.errors import IsaforgeError
 from isaforge.isa.features import level_name, level_named
 from isaforge.wheels.archive import Member
-from isaforge.wheels.builds import DIST_INFO, Build
+from isaforge.wheels.bundle.builds import DIST_INFO, Build
 from isaforge.wheels.labels import VARIANT_FILE
 
 # These describe one wheel, not the project.

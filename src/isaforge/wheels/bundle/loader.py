@@ -15,12 +15,12 @@ from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.templating import render_template
 from isaforge.isa.features import display, ordered
-from isaforge.wheels import runtime
 from isaforge.wheels.archive import Member
-from isaforge.wheels.builds import DATA, DIST_INFO, Build
-from isaforge.wheels.layout import StoredBinary
-from isaforge.wheels.probe import Probe
-from isaforge.wheels.probe_library import probe_library
+from isaforge.wheels.bundle import runtime
+from isaforge.wheels.bundle.builds import DATA, DIST_INFO, Build
+from isaforge.wheels.bundle.layout import StoredBinary
+from isaforge.wheels.bundle.probe import Probe
+from isaforge.wheels.bundle.probe_library import probe_library
 
 # Other projects install into such a package too, and they may well run on this CPU.
 _SHARED_NAMESPACE = re.compile(rb"extend_path|declare_namespace")

@@ -17,7 +17,7 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from isaforge.wheels.probe import Probe, assemble, dword
+from isaforge.wheels.bundle.probe import Probe, assemble, dword
 
 _IMPORTS = ("PyBytes_FromStringAndSize", "PyExc_LookupError", "PyErr_SetObject")
 _EXPORT = "PyInit_probe"

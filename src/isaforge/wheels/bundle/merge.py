@@ -24,12 +24,12 @@ from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.features import level_name
 from isaforge.isa.gates import pin_name
 from isaforge.wheels.archive import Member, open_wheel, write_wheel
-from isaforge.wheels.builds import DATA, DIST_INFO, Build, read_builds, system_needed
-from isaforge.wheels.layout import Layout
-from isaforge.wheels.loader import entrances, loader_files, with_guards, with_stubs
-from isaforge.wheels.metadata import Metadata, wheel_file
-from isaforge.wheels.relink import relinked
-from isaforge.wheels.shared_files import choose_base, differences, listed, shared_files
+from isaforge.wheels.bundle.builds import DATA, DIST_INFO, Build, read_builds, system_needed
+from isaforge.wheels.bundle.layout import Layout
+from isaforge.wheels.bundle.loader import entrances, loader_files, with_guards, with_stubs
+from isaforge.wheels.bundle.metadata import Metadata, wheel_file
+from isaforge.wheels.bundle.relink import relinked
+from isaforge.wheels.bundle.shared_files import choose_base, differences, listed, shared_files
 
 PYPI_SIZE_LIMIT = 100 << 20
 """PyPI's limit on one file, unless a project has been granted more."""
@@ -76,7 +76,7 @@ def bundle_wheels(
 
         files = shared_files(base, builds)
         guards = entrances(files, builds[0])
-        guarded = [f"{folder}/" for folder in map(dirname, guards) if folder]
+        guarded = [f"{package}/" for package in map(dirname, guards) if package]
         layout = Layout(builds, files, guarded, split=options.split)
         manifest = tuple(_manifest_entry(build, layout) for build in builds)
 
@@ -160,11 +160,9 @@ def _write(wheels: Mapping[WheelName, _Files], folder: Path) -> tuple[Path, ...]
             stem = f"{name.distribution}-{name.version}"
             members = {
                 stem + path if path.startswith((DIST_INFO, DATA)) else path: member
-                for path, member in {
-                    **files,
-                    f"{DIST_INFO}WHEEL": Member.of(wheel_file(name)),
-                }.items()
+                for path, member in files.items()
             }
+            members[f"{stem}.dist-info/WHEEL"] = Member.of(wheel_file(name))
             write_wheel(stack.enter_context(replacing(targets[name])), f"{stem}.dist-info", members)
     return tuple(targets.values())
 

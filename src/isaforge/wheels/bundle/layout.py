@@ -16,8 +16,8 @@ from posixpath import basename, dirname, join
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.isa.features import level_name
 from isaforge.wheels.archive import Member
-from isaforge.wheels.builds import DATA, Build
-from isaforge.wheels.links import Links
+from isaforge.wheels.bundle.builds import DATA, Build
+from isaforge.wheels.bundle.links import Links
 
 _USE_LABELS = (
     "a bundle can switch only extension modules and the libraries that they are linked with: "

@@ -10,7 +10,7 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.programs import require_program
 from isaforge.base.text import decode
 from isaforge.wheels.archive import Member
-from isaforge.wheels.layout import StoredBinary
+from isaforge.wheels.bundle.layout import StoredBinary
 
 
 def relinked(binary: StoredBinary, scratch: Path) -> Member:
