@@ -58,15 +58,14 @@ def sample_binaries(folder):
 
     check = "-DWITH_UNRELATED_CHECK"
     main = "int main(void) { return 0; }"
-    builders = [
-        lambda: compile_c(folder, MODULE, "-mavx2", "-Wl,-z,pack-relative-relocs"),
-        lambda: compile_case(folder, "pointer_table.c", check),
-        lambda: compile_case(folder, "ifunc.c", name="case.o"),
-        lambda: compile_c(folder, main, "-no-pie", name="program"),
-        lambda: compile_c(folder, MODULE, "-mavx2", "-s", name="case.dll", compiler=MINGW),
-        lambda: macho(folder, MODULE, "-mavx2"),
+    files = [
+        compile_c(folder, MODULE, "-mavx2", "-Wl,-z,pack-relative-relocs"),
+        compile_case(folder, "pointer_table.c", check, name="libtable.so"),
+        compile_case(folder, "ifunc.c", name="case.o"),
+        compile_c(folder, main, "-no-pie", name="program"),
+        compile_c(folder, MODULE, "-mavx2", "-s", name="case.dll", compiler=MINGW),
     ]
-    return [build().read_bytes() for build in builders]
+    return [file.read_bytes() for file in files] + [macho(folder, MODULE, "-mavx2")]
 
 
 def mutated(data, chance):

@@ -17,6 +17,7 @@ from isaforge.binary import portable
 from isaforge.binary.backend import slow_path_warning
 from isaforge.binary.forms import DECODER_OPTIONS, UNDECODED, UNLISTED, classify
 from support.compile import compile_case
+from support.foreign import MINGW
 from support.programs import need, run
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -130,9 +131,7 @@ def test_the_extension_itself_needs_only_v1(native):
 @pytest.mark.parametrize("binary", ["libc.so.6", "libgcc_s.so.1", "case.dll"])
 def test_both_paths_give_the_same_verdict(native, binary, tmp_path, monkeypatch):
     if binary == "case.dll":
-        path = compile_case(
-            tmp_path, "constructor.c", name=binary, compiler="x86_64-w64-mingw32-gcc"
-        )
+        path = compile_case(tmp_path, "constructor.c", name=binary, compiler=MINGW)
     else:
         path = Path(run(need("gcc"), f"-print-file-name={binary}").stdout.strip())
     fast = audit_binary(path.read_bytes())

@@ -50,6 +50,8 @@ class Census:
     def exposed(self, feature: str) -> Tally:
         """Among the functions that can be reached with no check."""
         functions = self._exposure.in_use.among(self._ordinary_witnesses(feature))
+        if feature == "avx" and functions:
+            functions = self._exposure.called_from_baseline.among(functions)
         return self._tally(functions, self._exposed_vector_functions)
 
     def anywhere(self, feature: str) -> Tally:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
 
 from isaforge.audit.verdict.names import tells_of_the_cpu
-from isaforge.audit.verdict.program import Program
+from isaforge.audit.verdict.program import USES, Program
 from isaforge.binary.flow import Step
 from isaforge.binary.forms import ASKS_CPU, Edge
+from isaforge.binary.graph import Reach
 
 _REPORTER_SIZE = 400
 _REPORTER_DEPTH = 3
 _RECORD_SIZE = 32
 _WIDEST_STORE = 8
 _FEW_VARIABLES = 12
+_POPULAR = 50
+_NEAR = 6
+"""Nodes on the way from a guard to a kernel, stubs and slots included."""
 
 
 class Checks:
@@ -31,7 +35,7 @@ class Checks:
         self._graph = graph = program.graph
         probes = set(program.having(ASKS_CPU))
         imported = program.imported(tells_of_the_cpu)
-        self.reporters = probes | set(imported)
+        self.reporters: set[int] = set()
         self.answers: set[int] = set()
         self.guards = probes | set(program.functions_at(program.image.resolvers))
         self._is_only_read = cache(lambda cell: not graph.sources(cell, Edge.WRITE, Edge.POINTER))
@@ -58,31 +62,53 @@ class Checks:
         )
 
     def _spread(self, probes: set[int], imported: list[int]) -> None:
+        """Follow the answer outwards from the probes, through reporters and variables."""
         users = self._program.users
         reporters = {*probes, *imported}
-        answers = {
-            cell for probe in probes for cell in self._written_by(probe) | self._filled_by(probe)
-        }
         for depth in range(_REPORTER_DEPTH + 1):
-            callers = {user for each in reporters for user in users(each, Edge.CALL, Edge.READ)}
-            callers |= {user for each in reporters & probes for user in users(each, Edge.ADDRESS)}
-            for caller in callers:
-                # One that sets many variables has other business, and most are not about the CPU.
-                short = self._graph.size(caller) <= _REPORTER_SIZE
-                filled = self._filled_by(caller) if depth <= short else set()
-                for cells in (self._written_by(caller), filled):
-                    answers.update(cells if len(cells) <= _FEW_VARIABLES else ())
-            answers -= self.answers
-            self.answers |= answers
-            readers = {user for each in answers for user in users(each, Edge.READ, Edge.ADDRESS)}
+            callers = self._users_of(reporters, self.reporters, Edge.CALL, Edge.READ)
+            if depth == 0:
+                callers.update(*(users(probe, Edge.ADDRESS) for probe in probes))
+            answers = {cell for each in callers for cell in self._set_by(each, depth)}
+            if depth == 0:
+                answers.update(*(self._written_by(each) | self._filled_by(each) for each in probes))
+            readers = self._users_of(answers - self.answers, self.answers, Edge.READ, Edge.ADDRESS)
             self.guards |= callers | readers
             reporters = {
                 each
                 for each in (callers | readers) - self.reporters
-                if self._only_reports(each, calls_probe=not depth and each in callers)
+                if self._only_reports(each, calls_probe=depth == 0 and each in callers)
             }
-            self.reporters |= reporters
-            answers = set()
+
+    def _users_of(self, candidates: set[int], accepted: set[int], *kinds: Edge) -> set[int]:
+        """Add to `accepted` the candidates that look like checks, and return their users."""
+        found: set[int] = set()
+        for candidate in candidates:
+            users = self._program.users(candidate, *kinds)
+            if len(users) <= _POPULAR or self._choose_kernels(users):
+                accepted.add(candidate)
+                found |= users
+        return found
+
+    def _choose_kernels(self, users: set[int]) -> bool:
+        """An allocator or a logger may touch a check too, but has no kernels near its users."""
+        sample = sorted(users)[:: len(users) // _POPULAR]
+        near = self._way_to_kernels
+        count = sum(len(near.path_to(user)) <= _NEAR for user in near.among(sample))
+        return 4 * count >= len(sample)
+
+    @cached_property
+    def _way_to_kernels(self) -> Reach:
+        return self._graph.walk(self._program.kernels, USES, backwards=True)
+
+    def _set_by(self, caller: int, depth: int) -> Iterator[int]:
+        """The variables in which a reporter's caller may keep the answer."""
+        is_short = self._graph.size(caller) <= _REPORTER_SIZE
+        filled = self._filled_by(caller) if depth == 0 or (depth == 1 and is_short) else set()
+        for cells in (self._written_by(caller), filled):
+            # One that sets many has other business, and most of them are not about the CPU.
+            if len(cells) <= _FEW_VARIABLES:
+                yield from cells
 
     def _only_reports(self, function: int, calls_probe: bool) -> bool:
         program = self._program

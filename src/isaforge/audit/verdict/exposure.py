@@ -10,7 +10,7 @@ from iced_x86 import Mnemonic, OpKind
 from isaforge.audit.verdict.checks import Checks
 from isaforge.audit.verdict.interface import ordinary_exports
 from isaforge.audit.verdict.program import CALLS, USES, Program
-from isaforge.binary.forms import Edge
+from isaforge.binary.forms import BIT, LEGACY_SSE, Edge
 from isaforge.binary.graph import Reach
 
 # Looking inside a guard is slow, so it is done for those nearest to the entries.
@@ -57,6 +57,17 @@ class Exposure:
     def in_use(self) -> Region:
         """What any use of the binary can come to, by calls, addresses and tables."""
         return self._explore([*self.loaders, *self.starts, *self.interface], USES, self._unchosen)
+
+    @cached_property
+    def called_from_baseline(self) -> Reach:
+        """What the ways in, and code that was built without AVX, call directly.
+
+        Such code comes to AVX through a pointer only in order to dispatch, even if the check is
+        too far away to be seen.
+        """
+        baseline = self.in_use.among(self.program.having(LEGACY_SSE, but_not=BIT["avx"]))
+        roots = [*self.loaders, *self.starts, *self.interface, *baseline]
+        return self._graph.walk(roots, CALLS, self.checks.guards | self.accepted)
 
     @cached_property
     def loaders(self) -> list[int]:

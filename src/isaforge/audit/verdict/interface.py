@@ -5,8 +5,6 @@ from __future__ import annotations
 from isaforge.audit.verdict.checks import Checks
 from isaforge.audit.verdict.names import is_twin, names_a_cpu
 from isaforge.audit.verdict.program import USES, Program
-from isaforge.binary.forms import ANY_FEATURE, bits_of
-from isaforge.isa.features import level_features
 
 _MOST_COMPARISONS = 200_000
 _SHORT = 4096
@@ -29,8 +27,7 @@ def ordinary_exports(program: Program, checks: Checks) -> list[int]:
 def _possible_kernels(program: Program, checks: Checks) -> set[int]:
     """The exports that need a closer look, among what may be half a million."""
     if program.is_all_avx:
-        newer = ~bits_of({"avx", *level_features(2)}) & ANY_FEATURE
-        return {each for each in program.exported if program.traits[each] & newer}
+        return set(program.exported).intersection(program.kernels)
     leading = program.graph.walk(program.featured, USES, checks.guards, backwards=True)
     return set(leading.among(program.exported))
 

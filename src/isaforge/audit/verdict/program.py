@@ -23,6 +23,7 @@ from isaforge.binary.forms import (
 )
 from isaforge.binary.graph import Graph
 from isaforge.binary.image import Image
+from isaforge.isa.features import level_features
 
 CALLS = (Edge.CALL, Edge.POINTER)
 """The edges of a call: straight to a function, or by way of a slot that points to it."""
@@ -60,6 +61,16 @@ class Program:
         """Whether there is next to nothing that a CPU without AVX could fall back on."""
         return self._count(BIT["avx"]) >= 20 * (self.legacy_functions + 1)
 
+    @cached_property
+    def kernels(self) -> list[int]:
+        """The functions that stand out from the rest by using something newer than v2."""
+        common = set(level_features(2))
+        if self.is_all_avx:
+            most = self._count(BIT["avx"]) / 20
+            common |= {each for each in self.features if self._count(BIT[each]) > most}
+        bits = self._feature_bits & ~bits_of(common)
+        return [each for each in self.featured if self.traits[each] & bits]
+
     def _count(self, bits: int, but_not: int = 0) -> int:
         tally = self._tally.items()
         return sum(count for traits, count in tally if traits & bits and not traits & but_not)
@@ -72,11 +83,12 @@ class Program:
         traits = self.traits[node] if self.graph.is_function(node) else 0
         return features_in(traits & self._feature_bits)
 
-    def having(self, bits: int) -> list[int]:
+    def having(self, bits: int, but_not: int = 0) -> list[int]:
         """The functions that have any of these traits, leaving out data that looks like code."""
         traits = self.traits
         found = compress(range(len(traits)), map(bits.__and__, traits))
-        return [each for each in found if not traits[each] & UNLISTED or self._is_code(each)]
+        wanted = (each for each in found if not traits[each] & but_not)
+        return [each for each in wanted if not traits[each] & UNLISTED or self._is_code(each)]
 
     def flow(self, function: int) -> Flow:
         if function not in self._flows:
