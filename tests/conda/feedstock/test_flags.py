@@ -79,7 +79,7 @@ def test_an_inline_script_for_unix_does_not_hide_the_batch_file(tmp_path):
 )
 def test_a_script_that_is_one_word_is_a_file(script, tmp_path):
     files = {"recipe.yaml": recipe_yaml(script, language="go"), "compile.sh": "go build\n"}
-    level(write_feedstock(tmp_path, files))
+    level(write_feedstock(tmp_path, {**files, "compile.bat": "go build\n"}))
     assert "GOAMD64" not in (tmp_path / "recipe/recipe.yaml").read_text()
     assert "GOAMD64" in (tmp_path / "recipe/compile.sh").read_text()
 

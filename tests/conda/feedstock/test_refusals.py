@@ -113,6 +113,26 @@ CASES = {
         "down_prioritize",
         "tracked features",
     ),
+    "feature for other builds too": (
+        {
+            "meta.yaml": meta_yaml(
+                "track_features:\n  - slow  # [not gpu or microarch_level == 1]"
+            ),
+            "conda_build_config.yaml": "microarch_level:\n  - 1\n  - 3\n",
+        },
+        "slow",
+        "tracked features",
+    ),
+    "activation spelled out for one level": (
+        {
+            "meta.yaml": meta_yaml(
+                rest="    - x86_64-microarch-level 3  # [microarch_level == 3]\n"
+            ),
+            "conda_build_config.yaml": "microarch_level:\n  - 1\n  - 3\n",
+        },
+        "level 3",
+        "v2 would get no flags",
+    ),
     "include": ({"meta.yaml": meta_yaml(rest="{% include 'more' %}\n")}, "include", "another file"),
     "broken Jinja": ({"meta.yaml": meta_yaml("number: {{ 1 + }}")}, "number:", "not valid Jinja"),
     "broken YAML": ({"recipe.yaml": recipe_yaml("number: a: b")}, "number:", "not valid YAML"),

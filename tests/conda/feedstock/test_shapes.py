@@ -158,3 +158,25 @@ def test_an_empty_list_in_brackets_takes_the_gate(tmp_path):
     level(tmp_path, verify=True)
     (builds,) = rendered(tmp_path, "linux-64")
     assert builds[-1].requirements["run"] == ("_x86_64-microarch-level >=3",)
+
+
+def test_levels_that_any_cpu_could_install_get_the_gate(tmp_path):
+    script = (
+        "number: ${{ microarch_level | int }}\nscript: cc -march=x86-64-v${{ microarch_level }}"
+    )
+    levels = "microarch_level:\n  - 1\n  - if: linux and x86_64\n    then: 3\n"
+    files = {"recipe.yaml": recipe_yaml(script), "variants.yaml": levels}
+    result = level(write_feedstock(tmp_path, files), verify=True)
+    assert [(finding.kind, finding.mended) for finding in result.findings] == [("ungated", True)]
+    (builds,) = rendered(tmp_path, "linux-64")
+    assert [build.requirements.get("run") for build in builds] == [
+        None,
+        ("_x86_64-microarch-level >=2",),
+        ("_x86_64-microarch-level >=3",),
+    ]
+
+
+def test_a_script_in_another_encoding_stops_nothing_that_need_not_edit_it(tmp_path):
+    folder = copy_shape("v1-gpu", tmp_path)
+    (folder / "recipe/post-link.bat").write_text("echo done", encoding="utf-16")
+    assert level(folder).written

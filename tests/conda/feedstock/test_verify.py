@@ -45,7 +45,7 @@ def verify_spoiled(folder, right, wrong):
             "script: [export GOAMD64=v1, build-library]",
             "another script",
         ),
-        ("v1-split", "ignore_keys", "use_keys", "goes from build string"),
+        ("v1-split", "ignore_keys", "use_keys", "is built anew at each level"),
         ("v1-split", "      number: ${{ build_number }}\n", "", "squeeze-headers"),
         ("v1-split", "      skip: microarch_offset > 0\n", "", "squeeze-scripts"),
         (

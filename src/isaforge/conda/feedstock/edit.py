@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from isaforge.conda.feedstock.feedstock import Feedstock
 from isaforge.conda.feedstock.flags import add_flags, scripts_to_flag
-from isaforge.conda.feedstock.gating import Gating, drop_tracked_features
+from isaforge.conda.feedstock.gating import Gating
 from isaforge.conda.feedstock.jobs import jobs_per_level
 from isaforge.conda.feedstock.numbers import (
     highest_numbers,
@@ -23,6 +23,7 @@ from isaforge.conda.feedstock.results import Change, Edit
 from isaforge.conda.feedstock.scripts import OpaqueScript
 from isaforge.conda.feedstock.source import SourceFile
 from isaforge.conda.feedstock.strings import level_strings
+from isaforge.conda.feedstock.tracked_features import drop_tracked_features
 from isaforge.conda.feedstock.unlevelled import keep_unlevelled
 from isaforge.isa.features import DEFAULT_LEVELS
 
@@ -87,11 +88,8 @@ def _can_level(feedstock: Feedstock, platform: str) -> bool:
 def _level(feedstock: Feedstock, plan: Plan, edit: Edit) -> tuple[Edit, list[SourceFile]]:
     recipe, config = feedstock.recipe, feedstock.config
     old = {level for levels in edit.levels_before.values() for level in levels}
-    gating = Gating(
-        plan,
-        key_is_on_arm=bool(config.levels(recipe.key, ARM)),
-        adds_v4=4 in set(plan.levels) - old,
-    )
+    on_arm = bool(config.levels(recipe.key, ARM))
+    gating = Gating(plan, set(plan.levels) - old, key_is_on_arm=on_arm)
     config.add_levels(recipe.key, plan.levels, plan.platforms)
     config.drop_levels(recipe.key, old - set(plan.levels))
     mended = drop_tracked_features(recipe)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from isaforge.conda.feedstock.source import SourceFile
 from isaforge.conda.feedstock.variants import VariantConfig
 
 _RECIPE_NAMES = ("meta.yaml", "recipe.yaml")
+_FEEDSTOCK_MARKS = ("conda-forge.yml", ".ci_support")
 _SCRIPT_SUFFIXES = (".sh", ".bat")
 
 
@@ -44,21 +46,21 @@ class Feedstock:
         }
 
     def scripts(self) -> list[SourceFile]:
-        paths = sorted(self.recipe.path.parent.rglob("*"), key=lambda p: (p.is_symlink(), p))
+        """The shell scripts and batch files in the recipe's folder, but for links to others."""
+        paths = sorted(self.recipe.path.parent.rglob("*"))
         scripts = [path for path in paths if path.suffix in _SCRIPT_SUFFIXES and path.is_file()]
-        return [SourceFile(path) for path in {p.resolve(): p for p in scripts[::-1]}.values()][::-1]
+        return [
+            SourceFile(p) for p in scripts if not p.is_symlink() and b"\0" not in p.read_bytes()
+        ]
 
 
 def open_feedstock(path: Path) -> Feedstock:
     """`path` is a feedstock, its recipe folder, or the recipe itself."""
     file = path if path.name in _RECIPE_NAMES and path.is_file() else _find_recipe(path)
-    above = file.parent.parent if file.parent.name else Path("..")
-    if file.parent not in (path, path.parent if path == file else path):
-        folder = path
-    elif (above / "conda-forge.yml").exists() or (above / ".ci_support").exists():
+    folder = file.parent if file == path else path
+    above = Path(os.path.normpath(folder / ".."))
+    if folder == file.parent and any((above / name).exists() for name in _FEEDSTOCK_MARKS):
         folder = above
-    else:
-        folder = file.parent
     config, jobs = VariantConfig(file), read_jobs(folder)
     variant: dict[str, set[str]] = {}
     for values in (config.values(), *(job.variant for job in jobs)):

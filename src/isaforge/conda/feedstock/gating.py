@@ -1,13 +1,21 @@
-"""What makes a solver choose by CPU: the gate above v1, none at v1, and no tracked features."""
+"""What makes a solver choose by CPU: the gate above v1, and none at v1."""
 
 from __future__ import annotations
 
-import re
+import itertools
 from collections.abc import Collection, Sequence
 
 from isaforge.conda.feedstock.document import both, indented
 from isaforge.conda.feedstock.outline import Node
-from isaforge.conda.feedstock.outputs import Output, Role, holder, languages, requirements, setting
+from isaforge.conda.feedstock.outputs import (
+    Output,
+    Role,
+    holder,
+    is_skipped,
+    languages,
+    requirements,
+    setting,
+)
 from isaforge.conda.feedstock.plan import Plan
 from isaforge.conda.feedstock.platforms import WINDOWS, platform_condition
 from isaforge.conda.feedstock.recipe import ACTIVATION, GATE, Recipe
@@ -26,30 +34,31 @@ def gate_spec(recipe: Recipe) -> str:
 
 
 class Gating:
-    def __init__(self, plan: Plan, *, key_is_on_arm: bool, adds_v4: bool) -> None:
+    def __init__(self, plan: Plan, new_levels: Collection[int], *, key_is_on_arm: bool) -> None:
         self._plan = plan
         self._recipe = plan.recipe
+        self._new_levels = new_levels
         self._key_is_on_arm = key_is_on_arm
-        self._adds_v4 = adds_v4
         # The activation package depends on __unix.
         self._unix = [platform for platform in plan.platforms if platform != WINDOWS]
 
     def ungate_v1(self) -> list[Finding]:
-        lines = []
+        """Returns one finding for them all, at the first line."""
+        problems = []
         for output in self._plan.outputs:
-            while spec := next(iter(self._gates(output, 1)), None):
-                lines.append(spec.line)
+            # From the bottom up, so that the lines above keep their places.
+            for spec in sorted(self._gates(output, 1), key=lambda spec: -spec.line):
+                problems.append(self._recipe.problem(spec.line, _V1_GATED))
                 self._confine(spec, self._above_v1(output))
-                if len(self._gates(output, 1)) and self._gates(output, 1)[0].line == spec.line:
-                    raise self._recipe.refusal(spec.line, _V1_GATED, "ask for it above v1 only")
-        problems = [self._recipe.problem(line, _V1_GATED) for line in lines[:1]]
-        return [Finding(Kind.GATED_V1, problem, mended=True) for problem in problems]
+            for spec in self._gates(output, 1):
+                raise self._recipe.refusal(spec.line, _V1_GATED, "ask for it above v1 only")
+        return [Finding(Kind.GATED_V1, problem, mended=True) for problem in problems[:1]]
 
     def gate_levels(self) -> list[Finding]:
         """Returns the compiled packages that had no gate."""
         findings = []
         for output in (output for output in self._plan.outputs if output.levelled):
-            if output.packaged and output.role is Role.COMPILED and not self._gates(output, 3):
+            if output.packaged and output.role is Role.COMPILED and not self._is_gated(output):
                 message = (
                     f"{output.label} is built for each level, but any CPU can install them all"
                 )
@@ -66,15 +75,28 @@ class Gating:
             self._require(output, "build", activation_spec(recipe), self._unix)
         # Its run export would put the gate into the host environment, which a build machine
         # below the level cannot solve.
-        if (is_new or self._adds_v4) and self._exports_gate(output):
+        if (is_new or 4 in self._new_levels) and self._exports_gate(output):
             self._ignore_export(output)
-        gated = all(self._gates(output, 3, [platform]) for platform in self._built_on(output))
-        if output.packaged and not gated and self._needs_gate(output):
+        self._refuse_if_fixed(output)
+        if output.packaged and not self._is_gated(output) and self._needs_gate(output):
             self._require(output, "run", gate_spec(recipe), plan.platforms)
 
-    def _built_on(self, output: Output) -> list[str]:
+    def _is_gated(self, output: Output) -> bool:
         block = self._plan.block(output)
-        return [p for p in self._plan.platforms if self._recipe.may_apply(block, [p], 3)]
+        return all(
+            self._gates(output, level, [platform])
+            for platform, level in itertools.product(self._plan.platforms, self._plan.levels)
+            if level > 1 and not is_skipped(self._recipe, block, platform, level)
+        )
+
+    def _refuse_if_fixed(self, output: Output) -> None:
+        """A recipe that spells out each level's activation cannot know a new level's."""
+        recipe, specs = self._recipe, self._specs(output, ACTIVATION)
+        following = [spec for spec in specs if recipe.key in recipe.variables_behind(spec.text)]
+        for level in set(self._new_levels) - {1} if specs else ():
+            if not any(recipe.may_apply(spec, self._unix, level) for spec in following):
+                by_hand = f"ask for {activation_spec(recipe)} at every level above v1"
+                raise recipe.refusal(specs[0].line, f"v{level} would get no flags", by_hand)
 
     def _needs_gate(self, output: Output) -> bool:
         """A follower needs one only to get the level into its hash, and so into its string."""
@@ -153,28 +175,6 @@ class Gating:
             entry = recipe.entries([recipe.lines[spec.line][spec.column :]], condition)
             recipe.rewrite(spec.line, " " * spec.indent + entry[0])
             recipe.insert(spec.line + 1, indented(entry[1:], spec.indent))
-
-
-def drop_tracked_features(recipe: Recipe) -> list[Finding]:
-    """Take out the lines that weigh one level down. Some solvers then choose v1 on every CPU."""
-    findings = []
-    while node := next(filter(lambda each: _weighs_level(recipe, each), recipe.root.walk()), None):
-        message = "levels are chosen by tracked features, which some solvers get wrong"
-        others = recipe.variables_behind(node.text) - {recipe.key}
-        if others:
-            by_hand = f"take {recipe.key} out of this line; the build numbers will choose"
-            raise recipe.refusal(node.line, message, by_hand)
-        findings.append(Finding(Kind.TRACK_FEATURES, recipe.problem(node.line, message), True))
-        recipe.remove(node)
-    return findings
-
-
-def _weighs_level(recipe: Recipe, node: Node) -> bool:
-    keys = ("track_features", "down_prioritize_variant")
-    if not node.value or not {node.key, node.parent and node.parent.key}.intersection(keys):
-        return False
-    by_selector = any(re.search(rf"\b{recipe.key}\b", test) for test in node.conditions())
-    return by_selector or recipe.key in recipe.variables_behind(node.text)
 
 
 def _is_list(node: Node) -> bool:

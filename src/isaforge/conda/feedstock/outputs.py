@@ -104,11 +104,11 @@ def language_of(spec: Node) -> str | None:
     return None
 
 
-def is_skipped(recipe: Recipe, block: Node, platform: str) -> bool:
+def is_skipped(recipe: Recipe, block: Node, platform: str, level: int = 1) -> bool:
     """Whether no variant at all of a block is built on a platform."""
-    scope, line = recipe.scope(platform, 1), len(recipe.lines)
+    scope, line = recipe.scope(platform, level), len(recipe.lines)
     tests = [item for node in block.find("build", "skip") for item in node.items()]
-    return not recipe.may_apply(block, [platform]) or any(
+    return not recipe.may_apply(block, [platform], level) or any(
         scope.truth([*test.conditions(), test.text.strip("${} ")], line) == {True} for test in tests
     )
 
