@@ -33,7 +33,7 @@ def fetch_files(files: Sequence[RemoteFile], progress: Progress = SILENT) -> lis
     sizes = [file.size for file in missing if file.size]
     total = sum(sizes) if len(sizes) == len(missing) else None
     what = missing[0].name if len(missing) == 1 else f"{len(missing)} packages"
-    amount = f" ({total / 1e6:,.1f} MB)" if total else ""
+    amount = f" ({total / 1e6:,.0f} MB)" if total and total > 1e6 else ""
     with progress.task(f"Downloading {what}{amount}", total, in_bytes=True) as advance:
         return _Batch(settings, advance).fetch(files)
 

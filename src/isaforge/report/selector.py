@@ -10,6 +10,7 @@ from isaforge.audit.wording import evidence_sentence
 from isaforge.base.text import counted
 from isaforge.conda.records import Shortfall
 from isaforge.conda.selector.results import Selector, Slot
+from isaforge.isa.features import level_covering
 from isaforge.isa.gates import pin_name
 from isaforge.report import terminal
 from isaforge.report.conda import (
@@ -88,28 +89,32 @@ def _row(slot: Slot) -> list[str | Text]:
 
 def _show_reasons(selector: Selector) -> None:
     """Each reason once a level, since the Pythons mostly share them."""
-    shown = set()
+    reasons: dict[tuple[int, str, str], dict[str | None, Shortfall]] = {}
     for slot in selector.slots:
-        for heading, cause in _reasons(slot, selector):
-            if (heading, cause.record.name) not in shown:
-                shown.add((heading, cause.record.name))
-                need = f"{'requires' if cause.evidence else 'claims'} {features(cause.missing)}"
-                terminal.say("\n", terminal.styled(heading, "bold"), f": {cause.record} {need}.")
-                if cause.evidence:
-                    terminal.say("  ", evidence_sentence(cause.evidence))
+        for heading, cause in _reasons(slot):
+            reasons.setdefault((slot.level, heading, cause.record.name), {})[slot.python] = cause
+    every_python = {slot.python for slot in selector.slots}
+    for (level, heading, _), causes in reasons.items():
+        pythons = (
+            "" if set(causes) == every_python else f" for Python {', '.join(map(str, causes))}"
+        )
+        title = terminal.styled(f"{heading} at v{level}{pythons}", "bold")
+        cause = next(iter(causes.values()))
+        if cause.evidence:
+            terminal.say("\n", title, f": {cause.record} requires {features(cause.missing)}.")
+            terminal.say("  ", evidence_sentence(cause.evidence))
+        else:
+            terminal.say("\n", title, f": {cause.record} is for v{level_covering(cause.missing)}.")
 
 
-def _reasons(slot: Slot, selector: Selector) -> Iterator[tuple[str, Shortfall]]:
+def _reasons(slot: Slot) -> Iterator[tuple[str, Shortfall]]:
     for bound in slot.bounds:
-        yield f"{bound.spec} at v{slot.level}", bound.cause
-    if not isinstance(slot.obstacle, Shortfall):
-        return
-    if slot.level in selector.empty_levels:
-        yield f"Nothing at v{slot.level}", slot.obstacle
-    elif not slot.build:
-        yield f"Nothing for Python {slot.python} at v{slot.level}", slot.obstacle
-    elif slot.obstacle.evidence or slot.obstacle.record.version != slot.build.version:
-        yield f"Not the newest at v{slot.level}", slot.obstacle
+        yield bound.spec, bound.cause
+    if isinstance(obstacle := slot.obstacle, Shortfall):
+        if not slot.build:
+            yield "Nothing", obstacle
+        elif obstacle.evidence or obstacle.record.version != slot.build.version:
+            yield "Not the newest", obstacle
 
 
 def _show_way_on(selector: Selector) -> None:

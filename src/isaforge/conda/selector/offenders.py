@@ -38,7 +38,7 @@ class Offenders:
         return self._stepped_over.get(build)
 
     def rules_out(self, build: Record, python: str | None) -> Shortfall | None:
-        """What is known to sink a build without a solve: itself, or a dependency with no way out."""
+        """What sinks a build without a solve: itself, or a dependency with no way out."""
         if cause := self.known(build):
             return cause
         for spec in (spec for spec in build.depends if name_in(spec) in self._names):
