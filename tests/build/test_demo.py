@@ -4,6 +4,9 @@ import zipfile
 
 import pytest
 
+from isaforge.build.spec import RUNNING_PYTHON
+from isaforge.conda.index import publish
+from isaforge.conda.package import Package
 from support.demo import demo_build
 from support.programs import emulated, need, run, validated
 from support.solvers import SOLVERS, micromamba_create, would_install
@@ -50,25 +53,29 @@ def test_a_wheel_names_no_folder_of_the_build_machine(tmp_path):
     assert run(need("patchelf"), "--print-rpath", module).stdout.strip() == ""
 
 
-def cases(cpus):
-    """conda takes seconds to read conda-forge's index, so by default it answers only once."""
-    return [
-        pytest.param(solver, cpu, marks=[pytest.mark.slow] * (n > 0 and solver in SOLVERS[:2]))
-        for solver in SOLVERS
-        for n, cpu in enumerate(cpus)
-    ]
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory):
+    """The example's dependencies, empty: the classic solver is slow over all of conda-forge."""
+    folder, abi = tmp_path_factory.mktemp("stand-ins"), f"0_cp{RUNNING_PYTHON.replace('.', '')}"
+    python = [Package(name, RUNNING_PYTHON, abi) for name in ("python", "python_abi")]
+    publish(folder, [*python, Package("libgcc", "99", "0"), Package("pip", "99", "0")])
+    return folder
 
 
-@pytest.mark.parametrize(("solver", "cpu"), cases(sorted(LEVEL_OF, key=lambda c: c != "nehalem")))
-def test_a_plain_install_gets_the_best_level_for_the_cpu(channels, solver, cpu):
-    chosen = would_install(solver, ["mandelbrot"], channels, cpu)
-    assert f"_x86_64_v{LEVEL_OF[cpu]}_" in chosen["mandelbrot"].build
+@pytest.fixture(params=[*SOLVERS, pytest.param("classic-in-full", marks=pytest.mark.slow)])
+def build_for(request, channels, stand_ins):
+    solver = request.param.removesuffix("-in-full")
+    sources = [channels[0], stand_ins] if request.param == "classic" else channels
+    return lambda name, cpu: would_install(solver, [name], sources, cpu)["mandelbrot"].build
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_a_pin_gets_v1_on_a_v3_cpu(channels, solver):
-    chosen = would_install(solver, ["mandelbrot-x86-64-v1"], channels, "haswell")
-    assert "_x86_64_v1_" in chosen["mandelbrot"].build
+@pytest.mark.parametrize("cpu", LEVEL_OF)
+def test_a_plain_install_gets_the_best_level_for_the_cpu(build_for, cpu):
+    assert f"_x86_64_v{LEVEL_OF[cpu]}_" in build_for("mandelbrot", cpu)
+
+
+def test_a_pin_gets_v1_on_a_v3_cpu(build_for):
+    assert "_x86_64_v1_" in build_for("mandelbrot-x86-64-v1", "haswell")
 
 
 def test_micromamba_on_a_core_2_installs_a_build_that_runs_there(channels, tmp_path):

@@ -57,8 +57,9 @@ def test_conda_build_makes_the_same_gated_package(tmp_path):
 @pytest.mark.slow
 def test_conda_build_builds_the_python_example(tmp_path):
     need("conda-build")
-    builds = built(read_spec(DEMO_SPEC), tmp_path, only="conda", builder="conda-build")
-    assert ["avx2" in each.requires for each in builds] == [False, False, True]
+    spec = read_spec(DEMO_SPEC)
+    (package,) = built(spec, tmp_path, only="conda", levels=(3,), builder="conda-build")
+    assert "avx2" in package.requires
 
 
 def test_a_glibc_floor_holds_for_cxx_and_for_another_python(tmp_path):

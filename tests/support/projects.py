@@ -146,8 +146,9 @@ PROJECTS = {
         "probe.F90": """
             use iso_fortran_env
             character(:), allocatable :: options
-            options = compiler_options()
-            print '(a)', options(index(options, '-march=', back=.true.) + 7:)
+            options = compiler_options() // ' '
+            options = options(index(options, '-march=', back=.true.) + 7:)
+            print '(a)', options(:index(options, ' ') - 1)
             end
         """,
     },
