@@ -16,7 +16,7 @@ def symbol_at(path: Path, offset: int) -> str | None:
     """The function at a file offset of an ELF file, if the file can be read and names one."""
     try:
         data = memoryview(map_file(path))
-        name = function_at(data, offset) if data[:6] == b"\x7fELF\x02\x01" else None
+        name = function_at(data, offset) if bytes(data[:6]) == b"\x7fELF\x02\x01" else None
     except (OSError, IsaforgeError):
         return None
     return demangled([name])[name] if name else None

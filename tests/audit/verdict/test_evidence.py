@@ -117,3 +117,24 @@ def test_equal_code_has_an_equal_digest(tmp_path):
         for flags in builds
     )
     assert one == same != other
+
+
+@pytest.mark.parametrize(("others", "requires"), [(2, {"avx", "f16c"}), (30, {"avx"})])
+def test_f16c_counts_unless_it_is_a_small_part_of_an_avx_build(tmp_path, others, requires):
+    source = "float widen(unsigned short half) { return _cvtsh_ss(half); }"
+    source += "".join(f"float f{n}(float x) {{ return x * {n}.5f; }}" for n in range(others))
+    assert audit(tmp_path, source, "-mf16c").requires == requires
+
+
+def test_baseline_code_that_only_points_at_avx_code_is_dispatching(tmp_path):
+    body = "volatile float y = x; x = y * y"
+    source = ordinary_functions(20, body, '__attribute__((target("avx")))')
+    source += "int choose(int (**)(int)); float run(float x) { return x * choose(table); }"
+    assert audit(tmp_path, source, CHECK).requires == set()
+
+
+def test_a_popular_function_that_touches_a_check_does_not_guard_its_callers(tmp_path):
+    source = ordinary_functions(80, "x = __builtin_popcount(x)").replace("b()", "note()")
+    source = "APART static void note(void) { count = can_go_wide(); }\n" + source
+    source += "int run(int i) { return table[i](i); }"
+    assert audit(tmp_path, source, "-mpopcnt").requires == {"popcnt"}

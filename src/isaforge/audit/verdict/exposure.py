@@ -97,7 +97,7 @@ class Exposure:
         unopened = self.checks.guards - self.accepted
         region = Region(self._graph.walk(roots, kinds, stops), approaches)
         for _ in range(_ROUNDS):
-            onward = {}
+            onward: dict[int, list[int]] = {}
             for guard in self._nearest(region, unopened):
                 unopened.remove(guard)
                 onward |= {n: region.path_to(guard) for n in passes(guard) if n not in region}

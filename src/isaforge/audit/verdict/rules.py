@@ -36,14 +36,23 @@ class Rules:
 
     def apply(self) -> list[Finding]:
         """One finding for each required feature, by the strongest rule that holds."""
-        rules = [self._run_on_loading, self._never_checked]
+        rules = [self._never_checked]
         if self._exposure.checks:
-            rules[1:] = [self._pervasive, self._called_directly, self._companion]
-        for rule in (*rules, self._prerequisite):
+            rules = [self._pervasive, self._called_directly, self._companion]
+        for rule in (self._run_on_loading, *rules, self._prerequisite):
             for feature in ordered(self._program.features - self._required.keys()):
                 if finding := rule(feature):
                     self._required[feature] = finding
+        if self._f16c_is_incidental():
+            del self._required["f16c"]
         return [self._required[feature] for feature in ordered(self._required)]
+
+    def _f16c_is_incidental(self) -> bool:
+        """In a build for AVX alone, a little F16C runs only if the data is of half precision."""
+        finding = self._required.get("f16c")
+        if not finding or finding.certain or "avx2" in self._required:
+            return False
+        return 20 * len(self._census.users("f16c")) < len(self._census.users("avx"))
 
     def _run_on_loading(self, feature: str) -> Finding | None:
         if level_of(feature) is None and self._exposure.checks:
@@ -100,10 +109,9 @@ class Rules:
         level = level_of(feature)
         if reached == 1 or (level or 0) > reached:
             return None
-        # F16C only converts half-precision numbers, which ordinary use may never meet.
-        if feature == "f16c" and "avx2" not in self._required:
-            return None
         tally = self._census.exposed(feature)
+        if self._census.is_blind and self._census.anywhere(feature).runs >= RUNS // 4:
+            tally = self._census.anywhere(feature)
         functions = self._unnamed(tally.functions)
         if (level is None or level == reached) and (tally.runs < 3 or len(functions) < 5):
             return None
