@@ -106,8 +106,9 @@ def test_a_served_wheel_without_a_checksum_is_read_again_when_it_changes(wheelho
 def test_files_that_are_no_wheels_are_reported_and_the_rest_are_read(wheelhouse):
     (wheelhouse / "download.whl").write_text("<html>Not found</html>")
     (wheelhouse / "gone-1.0-py3-none-any.whl").symlink_to("nowhere")
+    (wheelhouse / os.fsdecode(b"latin\xe9.whl")).touch()
     found = channel_json("survey", wheelhouse, status=2)
-    assert file_names(found["unreadable"]) == ["download.whl", "gone-1.0-py3-none-any.whl"]
+    assert [name[:5] for name in file_names(found["unreadable"])] == ["downl", "gone-", "latin"]
     assert len(found["artifacts"]) == 3
 
 

@@ -36,7 +36,7 @@ class CondaChannel:
         """Whether it has an index. A folder of packages without one is an error."""
         if self.folder is None:
             return any(self._channel.index(subdir) for subdir in reversed(_DEFAULT_SUBDIRS))
-        if any((self.folder / subdir / INDEX).exists() for subdir in subdirs_of(self.folder)):
+        if any(self.folder.glob(f"*/{INDEX}")):
             return True
         if (self.folder / INDEX).exists():
             raise IsaforgeError(

@@ -75,16 +75,16 @@ class Store:
         self._db = connection
         self._analyser = analyser
 
-    def checksum_of(self, path: Path) -> str:
-        """The SHA-256 of a local file, which is read only if it has changed since the last time."""
-        status = path.stat()
+    def measure(self, path: str) -> tuple[int, str]:
+        """The size and SHA-256 of a local file, which is read only if it has changed."""
+        status = os.stat(path)  # noqa: PTH116
         key = os.fsencode(path), f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         query = "SELECT checksum FROM local_files WHERE path = ? AND stamp = ?"
         if known := self._db.execute(query, key).fetchone():
-            return str(known[0])
-        checksum = sha256_of(path)
+            return status.st_size, known[0]
+        checksum = sha256_of(Path(path))
         self._db.execute("REPLACE INTO local_files VALUES (?, ?, ?)", (*key, checksum))
-        return checksum
+        return status.st_size, checksum
 
     def take_on(self, files: Iterator[Published]) -> Workload:
         """Make these the files in hand, and say how much of them is new."""

@@ -6,10 +6,10 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 import requests
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -20,7 +20,7 @@ from isaforge.audit.workers import map_ahead
 from isaforge.base.download import NotFoundError, RemoteFile, headers_of, local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.package_index import project_files, project_names, root_files
-from isaforge.base.text import redact
+from isaforge.base.text import printable, redact
 from isaforge.survey.published import Published, Selection, is_pattern, matches_any
 from isaforge.survey.store import Store
 
@@ -59,21 +59,24 @@ class WheelIndex:
                 and any(matches_any(tag, platforms) for tag in wheel.platform.split("."))
             )
 
-        with ThreadPoolExecutor(_CONNECTIONS) as pool:
-            wheels: Iterator[Published] = filter(is_selected, self._wheels(names, pool))
-            if not local_path(self._address):
-                wheels = map_ahead(pool, _described_by_server, wheels, _CONNECTIONS)
-            yield from map(self._with_local_facts, wheels)
-
-    def _wheels(self, names: tuple[str, ...], pool: Executor) -> Iterator[Published]:
-        """Those of at least these projects: the wheels in the folder, or else those it links."""
         folder = local_path(self._address)
         if folder and any(_wheels_under(folder)):
-            yield from _published(RemoteFile(path.as_uri()) for path in _wheels_under(folder))
+            for wheel, path in _wheels_under(folder):
+                if is_selected(wheel):
+                    yield self._described_by_file(wheel, path)
             return
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            linked = filter(is_selected, self._linked(names, pool))
+            for wheel in map_ahead(pool, _described_by_server, linked, _CONNECTIONS):
+                local = local_path(wheel.url)
+                yield self._described_by_file(wheel, str(local)) if local else wheel
+
+    def _linked(self, names: tuple[str, ...], pool: Executor) -> Iterator[Published]:
+        """The wheels of at least these projects, or with none, of all."""
+        is_served = not local_path(self._address)
         try:
             if not names or any(map(is_pattern, names)):
-                if not folder and (listed := list(_published(root_files(self._address)))):
+                if is_served and (listed := list(_published(root_files(self._address)))):
                     yield from listed
                     return
                 everyone = project_names(self._address)
@@ -92,13 +95,12 @@ class WheelIndex:
         except IsaforgeError as error:
             return [Published.unlisted(name, self._address, error)]
 
-    def _with_local_facts(self, wheel: Published) -> Published:
-        if path := local_path(wheel.url):
-            # What cannot be read now is tried again, and reported, by the audit.
-            with suppress(OSError):
-                checksum = wheel.checksum or self._store.checksum_of(path)
-                return replace(wheel, checksum=checksum, size=path.stat().st_size)
-        return wheel
+    def _described_by_file(self, wheel: Published, path: str) -> Published:
+        try:
+            size, checksum = self._store.measure(path)
+        except OSError:
+            return wheel  # The audit will try too, and report it.
+        return replace(wheel, checksum=wheel.checksum or checksum, size=size)
 
 
 def _versions(constraint: str) -> SpecifierSet:
@@ -112,31 +114,37 @@ def _versions(constraint: str) -> SpecifierSet:
         raise IsaforgeError(message, 'write one such as 2.4 or ">=2,<3"') from None
 
 
-def _wheels_under(folder: Path) -> Iterator[Path]:
+def _wheels_under(folder: Path) -> Iterator[tuple[Published, str]]:
+    """Each with its path, as text: making a Path of it would double the time of a repeat."""
+
     def refuse(error: OSError) -> None:
         raise error
 
     for parent, children, names in os.walk(folder.resolve(), onerror=refuse):
         children[:] = [child for child in children if not child.startswith(".")]
-        wheels = (name for name in names if name.endswith(".whl") and not name.startswith("."))
-        yield from (Path(parent, name) for name in wheels)
+        base = Path(parent).as_uri()
+        for name in names:
+            if name.endswith(".whl") and not name.startswith("."):
+                url = f"{base}/{quote(os.fsencode(name))}"
+                yield _wheel(printable(name), url), parent + os.sep + name
 
 
 def _published(files: Iterable[RemoteFile]) -> Iterator[Published]:
     for file in files:
-        file_name, checksum = file.name, file.checksum and file.checksum.lower()
-        if wheel := WheelName.of(file_name):
-            identity = wheel.name, wheel.version, wheel.platform
-        elif file_name.endswith(".whl"):
-            identity = canonicalize_name(file_name.partition("-")[0]), "", ""
-        else:
-            continue
-        yield Published(*identity, file_name, file.url, checksum, file.size)
+        if file.name.endswith(".whl"):
+            checksum = file.checksum and file.checksum.lower()
+            yield replace(_wheel(file.name, file.url), checksum=checksum, size=file.size)
+
+
+def _wheel(file_name: str, url: str) -> Published:
+    if parts := WheelName.of(file_name):
+        return Published(parts.name, parts.version, parts.platform, file_name, url)
+    return Published(canonicalize_name(file_name.partition("-")[0]), "", "", file_name, url)
 
 
 def _described_by_server(wheel: Published) -> Published:
     """Ask for what the index left out: HTML pages give no sizes, and plain listings no sums."""
-    if wheel.checksum and wheel.size is not None:
+    if local_path(wheel.url) or (wheel.checksum and wheel.size is not None):
         return wheel
     try:
         headers = headers_of(wheel.url)
