@@ -96,3 +96,20 @@ def test_an_object_file_counts_only_when_it_is_all_there_is():
 
 def test_evidence_names_its_file():
     assert audit_code({"p/a.so": binary("avx")}).binaries[0].evidence[0].file == "p/a.so"
+
+
+@pytest.mark.parametrize(
+    ("odd_one", "others", "is_side"),
+    [
+        (binary("sse4_1", role="module"), 30, True),
+        (binary("sse4_1", role="module"), 10, False),
+        (binary("sse4_1", role="module", certainty="certain"), 30, False),
+        (binary("sse4_1", role="library"), 30, False),
+        (binary("avx", role="module"), 30, False),
+    ],
+)
+def test_one_module_among_many_may_need_v2_for_itself(odd_one, others, is_side):
+    binaries = {f"p/m{number}.so": binary(role="module") for number in range(others)}
+    code = audit_code({"p/lite.so": odd_one} | binaries)
+    assert code.binaries[0].side == code.binaries[0].optional == is_side
+    assert code.requires == (set() if is_side else odd_one.requires)

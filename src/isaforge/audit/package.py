@@ -15,7 +15,7 @@ from posixpath import basename
 from isaforge.audit.results import BinaryAudit, CodeAudit
 from isaforge.audit.verdict.names import CPU_WORD
 from isaforge.binary.image import X86_64
-from isaforge.isa.features import level_covering, prerequisites
+from isaforge.isa.features import CONDA_FLOOR, level_covering, level_features, prerequisites
 
 _NAMES_A_CPU = re.compile(CPU_WORD, re.IGNORECASE)
 # These say less, so the rest of two names must agree.
@@ -24,6 +24,7 @@ _MAY_NAME_A_BUILD = re.compile(
     r"|default|fallback|portable|compat|legacy|scalar|no_?avx2?|x86[-_]64)(?![a-z0-9])|[^a-z0-9]",
     re.IGNORECASE,
 )
+_MODULES_TO_A_SIDE_MODULE = 20
 _REPAIR_HASH = re.compile(r"-[0-9a-f]{8}(?=[-.])")
 
 
@@ -34,7 +35,9 @@ def audit_code(binaries: Mapping[str, BinaryAudit]) -> CodeAudit:
         for path, binary in sorted(binaries.items())
     ]
     optional = _optional([each for each in placed if each.architecture == X86_64])
-    placed = [replace(each, optional=each.path in optional) for each in placed]
+    side = _side_modules([each for each in placed if each.path not in optional])
+    optional |= side
+    placed = [replace(b, optional=b.path in optional, side=b.path in side) for b in placed]
     requires = frozenset().union(*(each.requires for each in placed if not each.optional))
     used = frozenset().union(*(each.requires | each.dispatched for each in placed))
     return CodeAudit(requires, used - requires, tuple(placed))
@@ -61,6 +64,25 @@ def _optional(binaries: list[BinaryAudit]) -> set[str]:
         if each.path in chosen and all(e.certainty != "certain" for e in each.evidence)
     }
     return objects | serves_chosen - (_closure(loaded, providers, chosen) - guarded)
+
+
+def _side_modules(binaries: list[BinaryAudit]) -> set[str]:
+    """The few modules of a large package that use more of v2 than the rest, and not on import.
+
+    Vendored code often turns SSE4 on for itself. AVX is never let off like this, nor is a library.
+    """
+    modules = [each for each in binaries if each.linkage.role == "module"]
+    needy = [each for each in binaries if each.requires - CONDA_FLOOR]
+    linked = {name.lower() for each in binaries for name in each.linkage.needed}
+    if _MODULES_TO_A_SIDE_MODULE * len(needy) <= len(modules) and all(
+        each.linkage.role == "module"
+        and each.requires <= level_features(2)
+        and basename(each.path).lower() not in linked
+        and all(e.certainty != "certain" or e.feature in CONDA_FLOOR for e in each.evidence)
+        for each in needy
+    ):
+        return {each.path for each in needy}
+    return set()
 
 
 def _chosen(binaries: list[BinaryAudit]) -> set[str]:

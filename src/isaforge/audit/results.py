@@ -50,6 +50,8 @@ class BinaryAudit:
     cuda: CudaTargets | None = None
     optional: bool = False
     """The package chooses whether to load it, so its needs are not the package's."""
+    side: bool = False
+    """Optional only because it is one of many modules: whoever uses it meets its needs."""
     unanalysed: tuple[str, ...] = ()
     """What part of its code could not be analysed, and why."""
     linkage: Linkage = Linkage()
