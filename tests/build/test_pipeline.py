@@ -17,7 +17,7 @@ from isaforge.base.errors import InvalidInputError, IsaforgeError
 from isaforge.build import trials
 from isaforge.build.pipeline import BuildOptions, build
 from isaforge.build.results import FailedTestsError
-from isaforge.build.spec import RUNNING_PYTHON, Build, Checks, Needs, Spec
+from isaforge.build.spec import RUNNING_PYTHON, Build, Checks, Needs, Requirements, Spec
 from isaforge.build.spec_reader import read_spec
 from isaforge.conda.gate import level_dependency
 from isaforge.conda.index import publish
@@ -175,6 +175,16 @@ def test_without_qemu_a_level_is_tested_natively_or_not_at_all(parts, monkeypatc
     assert (low.trial.tested, low.trial.emulated) == (True, False)
     assert not high.trial.tested and "qemu-x86_64 is not installed" in high.trial.reason
     assert high.path.exists()
+
+
+def test_a_requirement_that_no_channel_has_is_named(parts, tmp_path):
+    publish(tmp_path / "empty")
+    wants = {
+        "requirements": Requirements(host=("libgone",)),
+        "channels": (str(tmp_path / "empty"),),
+    }
+    with pytest.raises(IsaforgeError, match="cannot install libgone"):
+        build(replace(parts.spec, **wants), parts.out)
 
 
 def test_a_merge_names_every_missing_part(parts):

@@ -114,8 +114,18 @@ def test_an_empty_file_is_told_all_that_it_lacks(tmp_path):
     assert lacks == ["name", "version", "source", "build.system"]
 
 
-def test_a_licence_that_is_not_spdx_becomes_a_reference(tmp_path):
-    assert read(tmp_path, LEAST + "license: Our own").about.license == "LicenseRef-Our-own"
+@pytest.mark.parametrize(
+    ("written", "expression"),
+    [
+        ("Our own", "LicenseRef-Our-own"),
+        ("mit or GPL-3.0", "MIT OR GPL-3.0-only"),
+        ("LGPL-2.1+", "LGPL-2.1-or-later"),
+        ("GPL-2.0-or-later", "GPL-2.0-or-later"),
+        ("wxWindows", "LicenseRef-wxWindows"),
+    ],
+)
+def test_a_licence_becomes_the_current_spdx_that_builders_insist_on(tmp_path, written, expression):
+    assert read(tmp_path, f"{LEAST}license: {written}").about.license == expression
 
 
 def test_the_manual_has_every_key():

@@ -33,8 +33,12 @@ def build_package(shop: Workshop, job: Job, builder: str, bench: Path) -> Path:
     site = Site(recipe, source_is_clean=True, has_license_bundler=has_bundler)
     write_files({recipe / name: text for name, text in RECIPES[builder](spec, site).items()})
     # Otherwise the host environment has this machine's level, which static linking carries in.
-    archspec = level_cpu(min(job.level, host_cpu().level)).archspec
-    env = load_settings().environment() | {"CONDA_OVERRIDE_ARCHSPEC": archspec}
+    cpu = level_cpu(min(job.level, host_cpu().level))
+    env = load_settings().environment() | {"CONDA_OVERRIDE_ARCHSPEC": cpu.archspec}
+    # The embedded builder would say only that it cannot resolve them, and not why.
+    python = [f"python {version}.*" for version in spec.pythons]
+    for wanted in filter(None, [spec.requirements.build, [*python, *spec.requirements.host]]):
+        shop.solve(wanted, cpu)
     channels = [channel.url for channel in shop.channels]
     log = shop.log(job, "build", _REMEDY)
     if builder == "conda-build":

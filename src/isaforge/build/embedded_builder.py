@@ -16,7 +16,8 @@ from rattler_build.progress import LogEvent, SimpleProgressCallback
 
 class _Logger(SimpleProgressCallback):
     def on_log(self, event: LogEvent) -> None:
-        _write(event.message)
+        # What follows this tells how to debug in folders that are about to be deleted.
+        _write(event.message.partition("Script execution failed")[0])
 
 
 def _write(message: str) -> None:

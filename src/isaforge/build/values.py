@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import tempfile
 from collections.abc import Callable, Collection
 from pathlib import PurePosixPath
 
@@ -10,9 +11,12 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 from packaging.requirements import InvalidRequirement, Requirement
 from rattler import MatchSpec
 from rattler.exceptions import InvalidMatchSpecError
+from rattler_build import RattlerBuildError, Stage0Recipe
 
 from isaforge.base.errors import IsaforgeError, did_you_mean
 from isaforge.base.text import redact
+
+_OLD_GNU_NAME = r"(?<![\w-])((?:[AL]?GPL|GFDL)-\d\.\d)(\+)?(?![\w-])"
 
 
 def matching(pattern: str, what: str, remedy: str) -> Callable[[str], str]:
@@ -98,11 +102,19 @@ def pypi_requirement(text: str) -> str:
 
 
 def spdx(text: str) -> str | None:
-    """The SPDX expression that `text` is, if it is one."""
+    """The SPDX expression that `text` is, if it is one that rattler-build will take."""
+
+    def current_form(gnu: re.Match[str]) -> str:
+        return gnu[1] + ("-or-later" if gnu[2] else "-only")
+
     try:
-        return canonicalize_license_expression(text)
-    except InvalidLicenseExpression:
+        expression = re.sub(_OLD_GNU_NAME, current_form, canonicalize_license_expression(text))
+        recipe = {"package": {"name": "a", "version": "1"}, "about": {"license": expression}}
+        with tempfile.TemporaryDirectory() as folder:
+            Stage0Recipe.from_dict(recipe, recipe_dir=folder)
+    except (InvalidLicenseExpression, RattlerBuildError):
         return None
+    return expression
 
 
 def license_expression(text: str) -> str:

@@ -16,6 +16,7 @@ from isaforge.build.matrix import Job
 from isaforge.build.processes import Log
 from isaforge.build.spec import Spec
 from isaforge.conda.channels import Channel, open_channels
+from isaforge.conda.records import Record
 from isaforge.conda.solver import Solver, UnsolvableError, install
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.names import level_cpu
@@ -74,10 +75,14 @@ class Workshop:
     def create(
         self, prefix: Path, specs: Sequence[str], cpu: Cpu, first: Sequence[Channel] = ()
     ) -> None:
+        install(self.solve(specs, cpu, first), prefix)
+
+    def solve(
+        self, specs: Sequence[str], cpu: Cpu, first: Sequence[Channel] = ()
+    ) -> tuple[Record, ...]:
         try:
-            records = Solver([*first, *self.channels], priority="strict").solve(specs, cpu)
+            return Solver([*first, *self.channels], priority="strict").solve(specs, cpu)
         except UnsolvableError as error:
             message = f"cannot install {', '.join(specs)}:\n{error.message}"
             remedy = f"correct the requirements or the channels in {self.spec.file}"
             raise IsaforgeError(message, remedy) from error
-        install(records, prefix)
