@@ -12,7 +12,7 @@ from isaforge.conda.package import Package
 from isaforge.conda.selector import SelectorRequest, make_selector
 from isaforge.isa.gates import CONDA_FORGE_GATE
 from support.channels import Upstream
-from support.packages import library
+from support.packages import compiled, library
 from support.programs import DATA, emulated, isaforge, isaforge_json, need, run
 from support.solvers import SOLVERS, micromamba_create, would_install
 
@@ -239,6 +239,16 @@ def test_several_offenders_are_each_held_back(tmp_path):
     selector = select("app", upstream.publish(), tmp_path / "out")
     assert bounds(selector, 1) == {"inner <2", "outer <2"}
     assert bounds(selector, 2) == {"inner <3", "outer <3"}
+
+
+def test_a_side_module_that_needs_more_is_named_and_does_not_cost_the_build(tmp_path):
+    source = "int work(long x) { return __builtin_popcountl(x); } void PyInit_m(void) {}"
+    files = {f"big/m{number}.so": compiled(source, "-march=x86-64") for number in range(30)}
+    upstream = Upstream(tmp_path / "upstream")
+    upstream.add("big", "1", files=files | {"big/lite.so": compiled(source, "-march=x86-64-v2")})
+    result = isaforge("selector", "big", "-c", upstream.publish(), "-o", tmp_path / "out")
+    assert "big 1 runs at v1, but big/lite.so requires POPCNT" in result.stderr
+    assert "at v2, but" not in result.stderr
 
 
 def test_cpu_builds_are_preferred_unless_cuda_is_asked_for(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.judge import lacking
+from isaforge.audit.results import Evidence
 from isaforge.audit.run import Unreadable, audit_paths
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
@@ -27,6 +28,15 @@ class Auditor:
         self.audit(records)
         found = (_shortfall(record, self.audits[record], cpu) for record in records)
         return tuple(filter(None, found))
+
+    def side_needs(self, records: Iterable[Record], cpu: Cpu) -> tuple[Shortfall, ...]:
+        """Each side module that would crash on `cpu` if it were used, though its package runs."""
+        return tuple(
+            Shortfall(record, missing, _first_for(missing, binary.evidence))
+            for record in records
+            for binary in self.audits[record].binaries
+            if binary.side and (missing := cpu.lacks(binary.requires))
+        )
 
     def unanalysed(self, records: Iterable[Record]) -> tuple[str, ...]:
         """A sentence for each piece of their code of which nothing is known."""
@@ -56,5 +66,9 @@ def audit_files(paths: Sequence[Path], progress: Progress) -> list[ArtifactAudit
 
 def _shortfall(record: Record, audit: ArtifactAudit, cpu: Cpu) -> Shortfall | None:
     missing = lacking(audit, cpu)
-    evidence = next(iter(audit.evidence_for(missing)), None)
+    evidence = _first_for(missing, audit.evidence)
     return Shortfall(record, missing, evidence) if missing else None
+
+
+def _first_for(missing: frozenset[str], evidence: Iterable[Evidence]) -> Evidence | None:
+    return next((each for each in evidence if each.feature in missing), None)

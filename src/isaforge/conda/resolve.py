@@ -29,6 +29,8 @@ class Outcome:
     """The solver's account of why the CPU gets nothing."""
     shortfalls: tuple[Shortfall, ...] = ()
     """The packages whose code needs more than the CPU has. Only an audit finds them."""
+    side_needs: tuple[Shortfall, ...] = ()
+    """The side modules that would crash if they were used."""
     unanalysed: tuple[str, ...] = ()
 
     @property
@@ -103,6 +105,7 @@ def _audited(resolution: Resolution, progress: Progress) -> Resolution:
         replace(
             outcome,
             shortfalls=auditor.shortfalls(outcome.environment, outcome.cpu),
+            side_needs=auditor.side_needs(outcome.environment, outcome.cpu),
             unanalysed=auditor.unanalysed(outcome.environment),
         )
         for outcome in resolution.outcomes

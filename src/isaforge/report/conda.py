@@ -37,6 +37,14 @@ def features(missing: frozenset[str]) -> str:
     return display(leading(missing))
 
 
+def warn_of_side_need(need: Shortfall, where: str) -> None:
+    module = need.evidence.file.rpartition("site-packages/")[2] if need.evidence else "a module"
+    terminal.warning(
+        f"{need.record.name} {need.record.version} runs {where}, but {module} "
+        f"requires {features(need.missing)}, and will crash if it is used"
+    )
+
+
 def channel_options(channels: Iterable[str]) -> list[str]:
     return [word for channel in channels for word in ("-c", redact(channel))]
 

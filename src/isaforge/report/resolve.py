@@ -20,6 +20,7 @@ from isaforge.report.conda import (
     record_document,
     shortfall_document,
     show_failure,
+    warn_of_side_need,
 )
 
 _Finding = TypeVar("_Finding", bound=Hashable)
@@ -48,6 +49,7 @@ def _outcome_document(outcome: Outcome) -> dict[str, object]:
         "failure": outcome.failure,
         "overclaims": list(map(shortfall_document, outcome.overclaims)),
         "shortfalls": list(map(shortfall_document, outcome.shortfalls)),
+        "side_needs": list(map(shortfall_document, outcome.side_needs)),
         "unanalysed": outcome.unanalysed,
     }
 
@@ -64,6 +66,8 @@ def show(resolution: Resolution) -> None:
         _show_shortfall(shortfall, cpus, "requires")
     for failure, cpus in _by_finding(resolution, lambda outcome: filter(None, [outcome.failure])):
         show_failure(f"Nothing can be installed on {cpus}:", failure)
+    for need, cpus in _by_finding(resolution, lambda outcome: outcome.side_needs):
+        warn_of_side_need(need, f"on {cpus}")
     for gap, _ in _by_finding(resolution, lambda outcome: outcome.unanalysed):
         terminal.warning(f"not analysed: {gap}")
     if any(outcome.overclaims or outcome.shortfalls for outcome in resolution.outcomes):

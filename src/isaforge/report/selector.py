@@ -20,6 +20,7 @@ from isaforge.report.conda import (
     shortfall_document,
     show_failure,
     show_install,
+    warn_of_side_need,
 )
 
 
@@ -48,6 +49,7 @@ def _slot_document(slot: Slot) -> dict[str, object]:
         "constraints": [
             {"spec": bound.spec, "cause": shortfall_document(bound.cause)} for bound in slot.bounds
         ],
+        "side_needs": list(map(shortfall_document, slot.side_needs)),
         "passed_over": shortfall_document(obstacle) if isinstance(obstacle, Shortfall) else None,
         "failure": obstacle if isinstance(obstacle, str) else None,
     }
@@ -57,6 +59,9 @@ def show(selector: Selector) -> None:
     headers = ["level", "Python", selector.name, "constraints"]
     terminal.table(headers, list(map(_row, selector.slots)))
     _show_reasons(selector)
+    for slot in selector.slots:
+        for need in slot.side_needs:
+            warn_of_side_need(need, f"at v{slot.level}")
     for gap in selector.unanalysed:
         terminal.warning(f"not analysed: {gap}")
     for level in selector.empty_levels:

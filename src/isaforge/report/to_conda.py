@@ -39,6 +39,9 @@ def show(conversion: Conversion) -> None:
     for converted in conversion.wheels:
         for gap in converted.audit.unanalysed:
             terminal.warning(f"not analysed, so not gated: {converted.audit.title}: {gap}")
+        for binary in (each for each in converted.audit.binaries if each.side):
+            need = features(binary.requires)
+            terminal.warning(f"not gated, being a side module: {binary.path} requires {need}")
         if assumed := converted.gating.assumes(converted.audit.requires):
             terminal.warning(
                 f"{converted.audit.title} requires {features(assumed)}. Every real CPU that passes "

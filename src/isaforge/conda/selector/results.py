@@ -42,6 +42,8 @@ class Slot:
     """The newest build whose whole environment runs, if there is one."""
     environment: tuple[Record, ...] = ()
     bounds: tuple[Bound, ...] = ()
+    side_needs: tuple[Shortfall, ...] = ()
+    """The side modules in the environment that would crash if they were used."""
     obstacle: Shortfall | str | None = None
     """Why the most preferred build was passed over: its audit, or the solver's account."""
 

@@ -23,6 +23,7 @@ class Search:
         self._cpu = floor_cpu(level)
         self._solver = solver
         self._catalogue = catalogue
+        self._auditor = auditor
         self._progress = progress
         self._offenders = Offenders(self._cpu, catalogue, auditor)
 
@@ -52,7 +53,8 @@ class Search:
             return replace(slot, obstacle=error.message)
         found = self._offenders.first_in(sorted(environment, key=lambda each: each != build))
         if found is None:
-            return replace(slot, build=build, environment=environment)
+            side_needs = self._auditor.side_needs(environment, self._cpu)
+            return replace(slot, build=build, environment=environment, side_needs=side_needs)
         offender, cause = found
         for bound in self._offenders.ways_round(offender, cause, slot.python):
             settled = self._settle(build, replace(slot, bounds=(*slot.bounds, bound)))
