@@ -18,7 +18,7 @@ from isaforge.binary.backend import slow_path_warning
 from isaforge.binary.forms import DECODER_OPTIONS, UNDECODED, UNLISTED, classify
 from support.compile import compile_case
 from support.foreign import MINGW
-from support.programs import need, run
+from support.programs import ROOT, isaforge, need, run
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 ESCAPES = ["", "48", "66", "67", "0f", "660f", "f30f", "f2480f", "660f38", "660f3a", "f20f38"]
@@ -139,3 +139,14 @@ def test_both_paths_give_the_same_verdict(native, binary, tmp_path, monkeypatch)
     monkeypatch.setitem(os.environ, "ISAFORGE_PURE_PYTHON", "1")
     assert audit_binary(path.read_bytes()) == fast
     assert "slower" in slow_path_warning()
+
+
+def test_without_a_compiler_the_package_builds_and_says_that_it_is_slower(tmp_path):
+    built = tmp_path / "lib"
+    steps = ["egg_info", "-e", tmp_path, "build", "-b", tmp_path / "build", "--build-lib", built]
+    run(sys.executable, "setup.py", *steps, cwd=ROOT, env={"CC": "false"})
+    assert not list(built.rglob("_native*"))
+    libraries = [compile_case(tmp_path, "constructor.c", name=f"lib{n}.so") for n in "ab"]
+    result = isaforge("audit", *libraries, "--no-cache", env={"PYTHONPATH": built}, status=1)
+    assert "AVX2" in result.stdout
+    assert result.stderr.count("slower") == 1

@@ -7,7 +7,6 @@ Dispatched kernels are mostly leaves, and lie together.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import compress
@@ -16,11 +15,20 @@ from isaforge.audit.verdict.exposure import Exposure
 from isaforge.binary.forms import BIT, LEGACY_SSE, bits_of
 from isaforge.isa.features import FEATURES, level_of, prerequisites
 
-RUNS = 64
+_RUNS = 64
 """The ordinary functions are cut into this many equal runs, in order of address."""
 
 _ORDINARY_CALLEES = 3
 _OF_NO_LEVEL = bits_of(feature for feature in FEATURES if level_of(feature) is None)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The least that a `Tally` must show."""
+
+    functions: int = 1
+    share: float = 0
+    runs: int = 0
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,11 @@ class Tally:
     functions: list[int]
     share: float
     runs: int
+    """How many of the `_RUNS` hold one of them."""
+
+    def meets(self, least: Threshold) -> bool:
+        enough = len(self.functions) >= least.functions
+        return enough and self.share >= least.share and self.runs >= least.runs
 
 
 class Census:
@@ -78,7 +91,7 @@ class Census:
 
     def _tally(self, functions: list[int], among: int) -> Tally:
         ordinary = self._ordinary
-        runs = {bisect_left(ordinary, each) * RUNS // len(ordinary) for each in functions}
+        runs = {bisect_left(ordinary, each) * _RUNS // len(ordinary) for each in functions}
         return Tally(functions, len(functions) / max(among, 1), len(runs))
 
     @cached_property
@@ -102,18 +115,15 @@ class Census:
 
 @cache
 def _newer_than(feature: str) -> int:
+    """The features that show a function to be for a newer CPU than `feature` alone would."""
     level = level_of(feature)
 
     def is_newer(other: str) -> bool:
-        if other.startswith("avx512") and feature.startswith("avx512"):
-            return level is not None and level_of(other) is None
         other_level = level_of(other)
-        if other_level is None:
-            return level is not None or feature in prerequisites(other)
-        return feature in prerequisites(other) or other_level > (level or 3)
+        if feature.startswith("avx512") and other_level == 4:
+            return False  # AVX-512's parts come together
+        if other_level is None and level is not None:
+            return True
+        return feature in prerequisites(other) or (other_level or 0) > (level or 3)
 
-    return bits_of(filter(is_newer, _others(feature)))
-
-
-def _others(feature: str) -> Iterable[str]:
-    return (other for other in FEATURES if other != feature)
+    return bits_of(filter(is_newer, set(FEATURES) - {feature}))

@@ -21,7 +21,7 @@ _MAIN_WRAPPER_SIZE = 100
 _MODULE_NAME_OFFSET = 40
 
 
-class Region:
+class Area:
     """The nodes reached from some roots without passing a check, and the way to each."""
 
     def __init__(self, reach: Reach, approaches: dict[int, list[int]]) -> None:
@@ -44,17 +44,17 @@ class Exposure:
         self._graph = program.graph
 
     @cached_property
-    def on_loading(self) -> Region:
+    def on_loading(self) -> Area:
         """What the constructors and a Python module's entry call before any check."""
         return self._explore(self.loaders, CALLS, self._called_before_check)
 
     @cached_property
-    def on_starting(self) -> Region:
+    def on_starting(self) -> Area:
         """What a program calls before any check."""
         return self._explore(self.starts, CALLS, self._called_before_check)
 
     @cached_property
-    def in_use(self) -> Region:
+    def in_use(self) -> Area:
         """What any use of the binary can come to, by calls, addresses and tables."""
         return self._explore([*self.loaders, *self.starts, *self.interface], USES, self._unchosen)
 
@@ -90,26 +90,26 @@ class Exposure:
 
     def _explore(
         self, roots: list[int], kinds: Iterable[Edge], passes: Callable[[int], Iterable[int]]
-    ) -> Region:
+    ) -> Area:
         """Walk up to the guards, then on from whatever each of them `passes` to regardless."""
         stops = self.checks.guards | self.accepted
         approaches: dict[int, list[int]] = {}
         unopened = self.checks.guards - self.accepted
-        region = Region(self._graph.walk(roots, kinds, stops), approaches)
+        area = Area(self._graph.walk(roots, kinds, stops), approaches)
         for _ in range(_ROUNDS):
             onward: dict[int, list[int]] = {}
-            for guard in self._nearest(region, unopened):
+            for guard in self._nearest(area, unopened):
                 unopened.remove(guard)
-                onward |= {n: region.path_to(guard) for n in passes(guard) if n not in region}
+                onward |= {n: area.path_to(guard) for n in passes(guard) if n not in area}
             if not onward:
                 break
             approaches |= onward
-            region = Region(self._graph.walk([*roots, *approaches], kinds, stops), approaches)
-        return region
+            area = Area(self._graph.walk([*roots, *approaches], kinds, stops), approaches)
+        return area
 
-    def _nearest(self, region: Region, guards: set[int]) -> Iterator[int]:
+    def _nearest(self, area: Area, guards: set[int]) -> Iterator[int]:
         budget = _BYTES_A_ROUND
-        for guard in sorted(region.among(guards), key=lambda g: (len(region.path_to(g)), g)):
+        for guard in sorted(area.among(guards), key=lambda g: (len(area.path_to(g)), g)):
             if budget > 0 and self._graph.size(guard) <= 4 * _BYTES_A_ROUND:
                 budget -= self._graph.size(guard)
                 yield guard

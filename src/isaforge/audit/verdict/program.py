@@ -37,6 +37,8 @@ _TRANSFERS = (Role.CALLS, Role.JUMPS, Role.BRANCHES)
 
 
 class Program:
+    """The graph of an x86-64 image, with the questions that the rules ask of it."""
+
     def __init__(self, image: Image) -> None:
         self.image = image
         self.graph = Graph(image)

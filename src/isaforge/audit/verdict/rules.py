@@ -3,23 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from isaforge.audit.verdict.census import RUNS, Census
+from isaforge.audit.verdict.census import Census, Threshold
 from isaforge.audit.verdict.direct import DirectCalls
 from isaforge.audit.verdict.exposure import Exposure
 from isaforge.audit.verdict.names import names_a_cpu
 from isaforge.binary.flow import Step
-from isaforge.isa.features import level_covering, level_of, ordered, prerequisites
+from isaforge.isa.features import CONDA_FLOOR, level_covering, level_of, ordered, prerequisites
 
 # The features by which a compiler's baseline shows. Nobody assumes BMI2, say, without AVX.
-_BASELINES = ("sse3", "sse4_1", "sse4_2", "popcnt", "avx", "avx2", "avx512f", "avx512vl")
-_RUNS_WHEN_BLIND = {"sse3": 24, "sse4_1": 24, "popcnt": 24, "avx2": 40}
+_BASELINES = ("sse3", "sse4_1", "sse4_2", "popcnt", "avx")
+_BASELINES_BEYOND_AVX = ("avx2", "avx512f", "avx512vl")
+
+# These lie in the gaps between what published wheels show: `make bench-corpus` checks a change.
+_DENSE = Threshold(functions=8, share=0.05, runs=4)
+_WIDESPREAD = Threshold(functions=30, runs=12)
+_EVERYWHERE = Threshold(runs=58)
+_EVERYWHERE_WHEN_BLIND = {
+    **dict.fromkeys(["sse3", "sse4_1", "popcnt"], Threshold(runs=24)),
+    "avx2": Threshold(runs=40),
+}
+_WITHOUT_FALLBACK = Threshold(functions=10)
+_COMPANION = Threshold(functions=5, runs=3)
+_COMPANION_WHEN_BLIND = Threshold(runs=16)
+_AVX_FUNCTIONS_TO_ONE_OF_F16C = 20
+
+# Bounds on the search for an example.
 _CANDIDATES = 24
+_MOST_NAMES = 500
+_MOST_PATHS = 2000
 
 
 @dataclass(frozen=True)
 class Finding:
+    """Why a feature is required: `step` of `function` uses it, and `path` leads there."""
+
     feature: str
     reason: str
     function: int
@@ -52,13 +71,14 @@ class Rules:
         finding = self._required.get("f16c")
         if not finding or finding.certain or "avx2" in self._required:
             return False
-        return 20 * len(self._census.users("f16c")) < len(self._census.users("avx"))
+        users = self._census.users
+        return _AVX_FUNCTIONS_TO_ONE_OF_F16C * len(users("f16c")) < len(users("avx"))
 
     def _run_on_loading(self, feature: str) -> Finding | None:
         if level_of(feature) is None and self._exposure.checks:
             return None  # it may hang on a setting, as lock elision does: see `_called_directly`
-        region = self._exposure.on_loading
-        functions = region.among(self._census.users(feature))
+        area = self._exposure.on_loading
+        functions = area.among(self._census.users(feature))
         return self._witness(feature, functions, "it runs while loading, before any CPU check")
 
     def _never_checked(self, feature: str) -> Finding | None:
@@ -70,23 +90,23 @@ class Rules:
         return self._witness(feature, functions, "nothing in the file checks the CPU")
 
     def _pervasive(self, feature: str) -> Finding | None:
-        if feature not in _BASELINES or (feature in _BASELINES[5:] and "avx" not in self._required):
+        if feature not in _BASELINES + (_BASELINES_BEYOND_AVX if "avx" in self._required else ()):
             return None
         tally = self._census.exposed(feature)
-        count = len(tally.functions)
-        if (count >= 8 and tally.share >= 0.05 and tally.runs >= 4) or (
-            count >= 30 and tally.runs >= 12
-        ):
-            reason = f"{count:,} ordinary functions use it, with no CPU check on the way to them"
-            return self._witness(feature, tally.functions, reason)
-        tally = self._census.anywhere(feature)
-        count = len(tally.functions)
-        no_fallback = feature == "avx" and count >= 10 and self._program.is_all_avx
-        runs = _RUNS_WHEN_BLIND.get(feature) if self._census.is_blind else None
-        if no_fallback or tally.runs >= (runs or RUNS - 6):
-            reason = f"{count:,} ordinary functions use it, all through the file"
-            return self._witness(feature, tally.functions, reason)
-        return None
+        where = "with no CPU check on the way to them"
+        if not (tally.meets(_DENSE) or tally.meets(_WIDESPREAD)):
+            tally, where = self._census.anywhere(feature), "all through the file"
+            if not tally.meets(self._everywhere(feature)):
+                return None
+        reason = f"{len(tally.functions):,} ordinary functions use it, {where}"
+        return self._witness(feature, tally.functions, reason)
+
+    def _everywhere(self, feature: str) -> Threshold:
+        if feature == "avx" and self._program.is_all_avx:
+            return _WITHOUT_FALLBACK
+        if self._census.is_blind:
+            return _EVERYWHERE_WHEN_BLIND.get(feature, _EVERYWHERE)
+        return _EVERYWHERE
 
     def _called_directly(self, feature: str) -> Finding | None:
         of_a_level = level_of(feature) is not None
@@ -103,23 +123,27 @@ class Rules:
 
     def _companion(self, feature: str) -> Finding | None:
         """Once a baseline is known, its rarer features need less to show them."""
-        reached = level_covering(self._required)
-        if "avx" not in self._required:
-            reached = min(reached, 2) if self._required.keys() - {"sse3", "cx16"} else 1
-        level = level_of(feature)
-        if reached == 1 or (level or 0) > reached:
+        assumed = self._assumed_level()
+        level = level_of(feature) or assumed
+        if assumed == 1 or level > assumed:
             return None
         tally = self._census.exposed(feature)
-        if self._census.is_blind and self._census.anywhere(feature).runs >= RUNS // 4:
+        if self._census.is_blind and self._census.anywhere(feature).meets(_COMPANION_WHEN_BLIND):
             tally = self._census.anywhere(feature)
-        functions = self._unnamed(tally.functions)
-        if (level is None or level == reached) and (tally.runs < 3 or len(functions) < 5):
+        tally = replace(tally, functions=self._unnamed(tally.functions))
+        if level == assumed and not tally.meets(_COMPANION):
             return None
-        return self._witness(feature, functions, "ordinary code uses it, with no CPU check before")
+        reason = "ordinary code uses it, with no CPU check before"
+        return self._witness(feature, tally.functions, reason)
+
+    def _assumed_level(self) -> int:
+        """The level that the compiler was probably told of, going by what is required so far."""
+        level = level_covering(self._required.keys() - CONDA_FLOOR)
+        return level if "avx" in self._required else min(level, 2)
 
     def _unnamed(self, functions: list[int]) -> list[int]:
         """Leave out those like `decode_bmi2`, whose names say that they are chosen."""
-        names = self._program.names(functions[:500]) if functions else {}
+        names = self._program.names(functions[:_MOST_NAMES]) if functions else {}
         return [each for each in functions if not names_a_cpu(names.get(each, ""))]
 
     def _prerequisite(self, feature: str) -> Finding | None:
@@ -133,8 +157,8 @@ class Rules:
     def _witness(self, feature: str, functions: Iterable[int], reason: str) -> Finding | None:
         """The clearest example among `functions`: near an entry, and before any check in it."""
         functions = list(functions)
-        for region in (self._exposure.on_loading, self._exposure.on_starting):
-            paths = sorted(map(region.path_to, region.among(functions)[:2000]), key=len)
+        for area in (self._exposure.on_loading, self._exposure.on_starting):
+            paths = sorted(map(area.path_to, area.among(functions)[:_MOST_PATHS]), key=len)
             for path in paths[:_CANDIDATES]:
                 if step := self._unguarded_step(path[-1], feature):
                     return Finding(feature, reason, path[-1], step, tuple(path), certain=True)
