@@ -39,6 +39,7 @@ def test_pedalboard_is_traced_to_avx512(qemu, tmp_path, options):
 @pytest.mark.parametrize(("name", "version"), [("numpy", "2.4.6"), ("polars", "1.30.0")])
 def test_a_packages_own_check_is_explained(qemu, tmp_path, name, version):
     command = [python_with(tmp_path, name, version), "-c", f"import {name}"]
-    log = isaforge("run", "--cpu", "core2", *command, status=None).stderr
+    # Without SSE4.1, NumPy crashes before it has reached its check.
+    log = isaforge("run", "--cpu", "core2+sse4_1", *command, status=None).stderr
     result = isaforge("explain", "--json", input=log, status=1)
     assert validated("explain", result.stdout)["diagnoses"][0]["kind"] == f"{name}-requires"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable
 
 from isaforge.diagnose.results import Crash, Run, Suspicion
@@ -10,6 +9,8 @@ from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, level_of, ordered
 from isaforge.report import terminal
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, styled
+
+_READ_ITS_MESSAGE = "if it printed an error, paste that into: isaforge explain"
 
 
 def run_document(run: Run) -> dict[str, object]:
@@ -130,8 +131,7 @@ def _show_other_ending(run: Run) -> None:
         _say(
             f"{death.program} died of {death.signal}, which is not an illegal instruction.", UNSURE
         )
-        again = shlex.join(run.command)
-        _show_steps([f"if it printed a message first: {again} 2>&1 | isaforge explain"])
+        _show_steps([_READ_ITS_MESSAGE])
     elif run.ended_as_if_by_sigill:
         _say(f"The status is {run.status}, but no process that it started died of SIGILL.", UNSURE)
         _show_steps(["if the work is done in a container or by a server, use `isaforge run` there"])
@@ -142,6 +142,7 @@ def _show_other_ending(run: Run) -> None:
         _show_steps([f"see if the CPU could be the cause: isaforge audit --cpu {run.cpu.archspec}"])
     elif run.emulated and run.status:
         _say("The command failed, and no illegal instruction was seen.")
+        _show_steps([_READ_ITS_MESSAGE])
 
 
 def _show_limits(run: Run) -> None:
