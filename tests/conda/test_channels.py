@@ -191,9 +191,11 @@ def test_a_login_page_in_place_of_the_index_is_not_kept(site, server):
     [
         ("{url}/nowhere", "there is no channel http"),
         ("{site}/nowhere", "there is no channel at"),
+        ("site/nowhere", "there is no channel at"),
         ("{site}", "is not a channel"),
     ],
 )
-def test_an_unknown_channel_is_named(site, server, channel, message):
+def test_an_unknown_channel_is_named(site, server, monkeypatch, channel, message):
+    monkeypatch.chdir(site.parent)
     with pytest.raises(IsaforgeError, match=message):
         Solver(open_channels([channel.format(url=server.url, site=site)]))

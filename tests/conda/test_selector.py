@@ -57,6 +57,7 @@ def forge(tmp_path_factory):
         pinned = [f"flow-base {version} {build}"]
         upstream.add("flow", version, depends=pinned, track_features="flow-cpu", **shared)
     upstream.add("flow", "0.5", python="3.11", build="cuda_py311_0")
+    upstream.add("orphan", "1.0", depends=["elsewhere"])
     upstream.add("frames", "1.0", depends=["arrays"])
     # As on a partial mirror, the gate lacks most CPUs.
     names = ("x86_64_v2", "x86_64_v3", "haswell")
@@ -348,6 +349,8 @@ def test_a_manifest_of_version_1_is_read_and_a_newer_one_refused(forge, tmp_path
         ("flow>9", {}, "no build matches"),
         ("flow[", {}, "is not a conda package spec"),
         ("flow", {"pythons": ("three",)}, "is not a Python version"),
+        ("flow", {"pythons": ("3.13",)}, "has no build for Python 3.13"),
+        ("orphan", {}, "cannot be installed at any of these levels"),
         ("flow", {"cuda": "a b"}, "is not a version of cuda"),
     ],
 )

@@ -26,7 +26,7 @@ from isaforge.conda.settings import Settings, load_settings
 
 _FRESH_SECONDS = 600
 """How long a remote channel's index is used before it is downloaded again, unless `fresh`."""
-_PATH = re.compile(r"[./~\\]|[A-Za-z]:[\\/]")
+_PATH = re.compile(r"file:|[./~\\]|[A-Za-z]:[\\/]")
 
 
 class Channel:
@@ -189,7 +189,8 @@ def _address(name: str, settings: Settings) -> str:
         return name
     folder = (local_path(name) or Path(name)).expanduser()
     # A bare word means a folder only if that is a channel: a project may have a conda-forge/.
-    if name.startswith("file:") or _PATH.match(name) or any(folder.glob("*/repodata.json")):
+    is_path = _PATH.match(name) or ("/" in name and folder.parent.is_dir())
+    if is_path or any(folder.glob("*/repodata.json")):
         if not folder.is_dir():
             raise IsaforgeError(f"there is no channel at {folder}", "check the path")
         return folder.resolve().as_uri()

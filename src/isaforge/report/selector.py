@@ -69,12 +69,11 @@ def show(selector: Selector) -> None:
         terminal.say("\n", verdict, ". On such a CPU the install now fails in the solver.")
     if not selector.complete:
         _show_way_on(selector)
-    form = "gated index records" if selector.gated_records else "a front metapackage"
-    recipe = selector.recipe.relative_to(selector.recipe.parents[2])
-    terminal.say(f"\nAudited {counted(len(selector.audited), 'package')}.")
-    terminal.say(f"Wrote {selector.folder}: {form}, the gate and the pins, and {recipe}.")
+    terminal.say(f"\nAudited {counted(len(selector.audited), 'package')}. Wrote {selector.folder}.")
     if served := [slot.level for slot in selector.slots if slot.build]:
-        terminal.say(f"To force a level, install its pin: {pin_name(selector.name, min(served))}.")
+        form = "gated index records" if selector.gated_records else "a front metapackage"
+        pin = pin_name(selector.name, min(served))
+        terminal.say(f"It holds the gate, {form}, pins such as {pin}, and their recipe.")
         show_install(selector.name, _channels(selector))
 
 

@@ -16,7 +16,7 @@ from isaforge.conda.downloads import fetch_package
 from isaforge.conda.gate import floor_cpu
 from isaforge.conda.package import holds_files
 from isaforge.conda.platforms import host_platform
-from isaforge.conda.records import Record, name_in
+from isaforge.conda.records import Record, Shortfall, name_in
 from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
 from isaforge.conda.selector.layout import front_would_do, lay_out
 from isaforge.conda.selector.output import Output
@@ -41,6 +41,7 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
     for level in sorted(request.levels):
         slots += _fill(Search(level, solver, catalogue, auditor, progress), tiers, pythons)
 
+    _require_an_answer(name, slots)
     with_files = any(holds_files(fetch_package(slot.build)) for slot in slots if slot.build)
     gated_records = with_files or not all(map(front_would_do, slots))
     output.write(lay_out(name, slots, platform, gated_records=gated_records))
@@ -112,3 +113,14 @@ def _fill(search: Search, tiers: list[list[Record]], pythons: list[str | None]) 
         if any(slot.build for slot in attempts[-1]):
             return attempts[-1]
     return attempts[0]
+
+
+def _require_an_answer(name: str, slots: list[Slot]) -> None:
+    """Fail where the CPU has no part in it, and so leave any earlier selector as it is."""
+    if any(slot.build or isinstance(slot.obstacle, Shortfall) for slot in slots):
+        return
+    if account := next((slot.obstacle for slot in slots if slot.obstacle), None):
+        remedy = "add the channels of its dependencies with -c"
+        raise IsaforgeError(f"{name} cannot be installed at any of these levels. {account}", remedy)
+    pythons = ", ".join(dict.fromkeys(str(slot.python) for slot in slots))
+    raise IsaforgeError(f"{name} has no build for Python {pythons}", "leave out --python")
