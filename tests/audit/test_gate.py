@@ -1,6 +1,6 @@
 import pytest
 
-from isaforge import Accepted, GateError, IsaforgeError, check_gate
+from isaforge import Accepted, GateError, IsaforgeError, check_gate, review
 from isaforge.audit.wording import likely_flag
 from support.packages import compiled, library, pack_conda, pack_wheel
 
@@ -84,6 +84,19 @@ def test_a_stale_exception_is_reported(tmp_path, names):
     result = check_gate(wheel(tmp_path, 1), 1, [exception])
     assert (result.passed, result.stale) == (True, (exception,))
     assert f"the exception for {exception} is stale" in result.warnings[0]
+
+
+def test_a_side_module_that_an_audit_only_warns_of_does_not_pass(tmp_path):
+    source = "void *PyInit_m(void) { return 0; } int count(int x) { return __builtin_popcount(x); }"
+    files = {f"demo/part{number}/m.so": compiled(source) for number in range(30)}
+    path = pack_wheel(tmp_path, files | {"demo/lite.so": compiled(source, "-mpopcnt")})
+
+    [finding], result = review([path]).findings, check_gate(path, 1)
+
+    assert finding.warning
+    assert finding.message == "demo/lite.so requires POPCNT, if it is used."
+    assert [each.file for each in result.evidence] == ["demo/lite.so"]
+    assert not result.passed
 
 
 def test_a_damaged_binary_does_not_pass_unless_it_is_accepted(tmp_path):

@@ -16,6 +16,7 @@ Check = Literal[
     "architecture",
     "unanalysed",
     "no-level",
+    "side-module",
     "fallback",
     "identical-code",
     "metadata",

@@ -115,7 +115,15 @@ def check_gate(
     )
     for gap in audit.damaged:
         raise IsaforgeError(f"{path}: {gap.file}: {gap.reason}", "build it again")
+    audit = _with_side_modules(audit)
     return GateResult(audit, level, tuple(_stale(accepted, scan, audit)))
+
+
+def _with_side_modules(audit: ArtifactAudit) -> ArtifactAudit:
+    """A module that few users load is no reason to shun a package, but it breaks a promise."""
+    needs = (binary.requires for binary in audit.binaries if binary.side)
+    binaries = (replace(each, optional=False) if each.side else each for each in audit.binaries)
+    return replace(audit, requires=audit.requires.union(*needs), binaries=tuple(binaries))
 
 
 def _stale(accepted: Sequence[Accepted], scan: Scan, audit: ArtifactAudit) -> Iterator[Accepted]:

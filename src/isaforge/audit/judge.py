@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from isaforge.artifacts.wheel_name import WheelName
@@ -48,6 +48,7 @@ def check_cpu(audit: ArtifactAudit, cpu: Cpu) -> Iterator[Finding]:
             _way_out(audit, cpu),
             audit.evidence_for(missing),
         )
+    yield from _side_modules(audit, cpu.lacks)
     yield from _doubts(audit, must_run=True)
 
 
@@ -81,7 +82,18 @@ def check_claim(audit: ArtifactAudit) -> Iterator[Finding]:
         message = f"{audit.title} requires {display(extra)}, which no level promises."
         evidence = audit.evidence_for(frozenset(extra))
         yield Finding(audit.path, "no-level", message, evidence=evidence, warning=True)
+    yield from _side_modules(audit, audit.claim.exceeded_by)
     yield from _doubts(audit, must_run=False)
+
+
+def _side_modules(
+    audit: ArtifactAudit, unmet: Callable[[frozenset[str]], frozenset[str]]
+) -> Iterator[Finding]:
+    for binary in audit.binaries:
+        if binary.side and (missing := unmet(binary.requires - audit.requires)):
+            message = f"{binary.path} requires {display(missing)}, if it is used."
+            evidence = tuple(each for each in binary.evidence if each.feature in missing)
+            yield Finding(audit.path, "side-module", message, evidence=evidence, warning=True)
 
 
 def _doubts(audit: ArtifactAudit, *, must_run: bool) -> Iterator[Finding]:

@@ -41,14 +41,9 @@ class Review:
     """The inputs, and the binaries inside them, that could not be read."""
 
     @property
-    def failed(self) -> bool:
-        """Whether there is a finding that is more than a warning."""
-        return any(not finding.warning for finding in self.findings)
-
-    @property
     def ok(self) -> bool:
-        """Whether everything was read, and nothing failed."""
-        return not self.failed and not self.unreadable
+        """Whether everything was read, and no finding is more than a warning."""
+        return not self.unreadable and all(finding.warning for finding in self.findings)
 
 
 def review(

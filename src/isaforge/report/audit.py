@@ -184,7 +184,7 @@ def _generations_without(feature: str) -> int:
 
 def _show_binary(binary: BinaryAudit) -> None:
     notes = [" ".join(ordered(binary.requires))] if binary.requires else []
-    notes += ["loaded by choice"] if binary.optional else []
+    notes += ["a side module" if binary.side else "loaded by choice"] if binary.optional else []
     notes += [" ".join(map(str, binary.cuda.targets))] if binary.cuda else []
     level = f"v{binary.level}" if binary.level else binary.architecture
     say(f"    {level}  {binary.path}", styled(f"  ({'; '.join(notes)})" if notes else "", QUIET))
