@@ -54,12 +54,14 @@ def command(cpu: Cpu | None, as_json: bool, words: tuple[str, ...]) -> None:
 
 
 def _report(run: Run, launch: Launch, as_json: bool) -> None:
-    from isaforge.diagnose.suspects import with_suspects
     from isaforge.report.document import print_json
-    from isaforge.report.progress import TerminalProgress
     from isaforge.report.run import run_document, show_run
 
-    run = with_suspects(run, launch, TerminalProgress())
+    if run.untraced:
+        from isaforge.diagnose.suspects import with_suspects
+        from isaforge.report.progress import TerminalProgress
+
+        run = with_suspects(run, launch, TerminalProgress())
     if as_json:
         print_json(run_document(run))
     else:
