@@ -59,16 +59,15 @@ def test_the_example_computes_alike_with_the_best_build_on_each_cpu(
 
 @pytest.mark.slow
 @pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_hnswlib_answers_a_query_with_the_best_build_on_each_cpu(
-    hnswlib, tmp_path, installer, monkeypatch
-):
-    monkeypatch.delenv("OPENBLAS_CORETYPE", raising=False)  # It would name the real CPU.
+def test_hnswlib_answers_a_query_with_the_best_build_on_each_cpu(hnswlib, tmp_path, installer):
     environment = installed(tmp_path, installer, hnswlib, "numpy<2")
+    which = "import hnswlib; print(hnswlib.__file__)"
     for model, level in LEVELS.items():
-        loaded = environment.output("import hnswlib; print(hnswlib.__file__)", model=model)
-        assert f"hnswlib.x86-64-v{level}." in loaded
-        # numpy needs SSE3.
-        environment.output(HNSWLIB_QUERY, model="kvm64" if level == 1 else model)
+        assert f"hnswlib.x86-64-v{level}." in environment.output(which, model=model)
+    # The query needs numpy, and numpy needs SSE3.
+    for cpu, level in ("v1+sse3+cx16", 1), ("sandybridge", 2), ("haswell", 3):
+        query = environment.python, "-c", f"{HNSWLIB_QUERY}; {which}"
+        assert f"hnswlib.x86-64-v{level}." in isaforge("run", "--cpu", cpu, "--", *query).stdout
 
 
 @pytest.mark.slow
