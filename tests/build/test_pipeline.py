@@ -26,6 +26,7 @@ from support.demo import DEMO_SPEC, demo_build
 from support.packages import library, pack_conda, pack_wheel
 from support.programs import isaforge, isaforge_json, need, run
 from support.projects import write_project
+from support.solvers import would_install
 
 SPEC = """
     name: probe
@@ -261,3 +262,16 @@ def test_options_that_do_not_fit_the_spec_write_nothing(parts, options, message)
     with pytest.raises(IsaforgeError, match=message):
         build(parts.spec, parts.out, options)
     assert not os.path.lexists(parts.out)
+
+
+def test_a_selectors_spec_gives_a_channel_over_published_builds(tmp_path):
+    builds = [
+        pack_conda(tmp_path, {"lib/libdemo.so": library(tmp_path, level)}, version=f"{level}.0")
+        for level in (1, 3)
+    ]
+    publish(tmp_path / "upstream", builds)
+    (tmp_path / "spec.yaml").write_text("name: demo\nchannels: ./upstream\nselector: {}\n")
+    isaforge_json("selector", "build", tmp_path / "spec.yaml", "-o", tmp_path / "out")
+    for cpu, version in [("core2", "1.0"), ("haswell", "3.0")]:
+        chosen = would_install("rattler", ["demo"], [tmp_path / "out/channel"], cpu)
+        assert chosen["demo"].version == version
