@@ -1,12 +1,17 @@
 """Timing commands side by side, so that a benchmark's figure is a ratio from one run."""
 
 import os
+import re
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).parents[1]
 DOWNLOADS = ROOT / ".cache" / "downloads"
@@ -17,7 +22,7 @@ class Cost:
     seconds: float
     cpu_seconds: float
     peak_mb: float
-    """The largest resident set of any one process in the command's tree."""
+    """The most that the command and its descendants had resident together."""
 
 
 def measure(command, *, env=None, cwd=None, statuses=(0,)):
@@ -31,13 +36,30 @@ def measure(command, *, env=None, cwd=None, statuses=(0,)):
             stdout=subprocess.DEVNULL,
             stderr=errors,
         )
+        ended, samples = threading.Event(), [0]
+        threading.Thread(target=_sample, args=(process.pid, ended, samples), daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
+        ended.set()
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode not in statuses:
             errors.seek(0)
             raise SystemExit(f"{command} ended with {process.returncode}\n{errors.read().decode()}")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, max(samples) / 2**20)
+
+
+def _sample(pid, ended, samples):
+    """Note the tree's memory, and the command's own high-water mark, until it ends.
+
+    `ru_maxrss` will not do: it leaves out parallel children, and starts from our own size.
+    """
+    while not ended.wait(0.05):
+        with suppress(psutil.Error, OSError):
+            root = psutil.Process(pid)
+            tree = [root, *root.children(recursive=True)]
+            samples.append(sum(process.memory_info().rss for process in tree))
+            marks = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+            samples += [int(mark) * 1024 for mark in marks]
 
 
 def side_by_side(contenders, rounds):
