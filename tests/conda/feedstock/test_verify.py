@@ -8,7 +8,7 @@ from isaforge.base.errors import InvalidInputError
 from isaforge.conda.feedstock.edit import Request, edit_feedstock
 from isaforge.conda.feedstock.feedstock import open_feedstock
 from isaforge.conda.feedstock.verify import verify
-from support.feedstocks import copy_shape, meta_yaml, recipe_yaml, write_feedstock
+from support.feedstocks import copy_shape, level, meta_yaml, recipe_yaml, write_feedstock
 from support.programs import isaforge, need
 
 
@@ -96,3 +96,15 @@ def test_jinja_that_reaches_into_python_is_run_by_nobody(tmp_path):
     write_feedstock(tmp_path, {"meta.yaml": meta_yaml(header=header)})
     assert "has no sandbox" in isaforge("feedstock", tmp_path).stdout
     assert not marker.exists()
+
+
+def test_levels_that_the_recipe_skips_on_arm_are_not_taken_for_builds(tmp_path):
+    build = "number: ${{ microarch_level }}\nskip: microarch_level > 1 and not x86_64"
+    files = {"recipe.yaml": recipe_yaml(build), "variants.yaml": "microarch_level:\n- 1\n- 3\n"}
+    assert "linux-aarch64" in level(write_feedstock(tmp_path, files), verify=True).verification.jobs
+
+
+def test_a_render_that_builds_nothing_is_no_check(tmp_path):
+    recipe = recipe_yaml("skip: cuda_compiler_version == 'None'")
+    output = isaforge("feedstock", write_feedstock(tmp_path, {"recipe.yaml": recipe})).stdout
+    assert "linux-64 builds nothing" in output

@@ -58,12 +58,8 @@ def _remove_commands(recipe: Recipe) -> None:
         recipe.remove(node)
         _unwrap(recipe, script.line)
     for index, line in reversed(list(enumerate(recipe.lines))):
-        if is_our_command(line, commands):
+        if any(command in line for command in commands):
             recipe.delete(index, index + 1)
-
-
-def is_our_command(line: str, commands: Iterable[str]) -> bool:
-    return any(command in line for command in commands)
 
 
 def _is_script(node: Node) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,10 @@ from rattler_build.render import RenderConfig, RenderedVariant
 from rattler_build.tool_config import PlatformConfig
 
 from isaforge.conda.feedstock.builds import Build, Rendered, Rendering, as_lines
+from isaforge.conda.feedstock.document import Document, indented
 from isaforge.conda.feedstock.jobs import Job
+
+_TOP_LEVEL = ("schema_version", "context", "extra")
 
 
 def render_with_rattler(rendering: Rendering) -> Rendered:
@@ -37,7 +41,7 @@ def _render(rendering: Rendering, job: Job) -> list[Build]:
     values["target_platform"] = [job.platform]
     values.pop(rendering.key, None)
     zipped = [[key for key in keys if key in values] for keys in config.zip_keys or ()]
-    recipe = Stage0Recipe.from_file(rendering.recipe)
+    recipe = _parse(rendering.recipe)
     builds = []
     # One level at a time, as CI does, so that a package that two levels share is seen in both.
     for level in own.get_values(rendering.key) or [None]:
@@ -45,6 +49,24 @@ def _render(rendering: Rendering, job: Job) -> list[Build]:
         variants = recipe.render(VariantConfig(values | chosen, zipped), RenderConfig(platform))
         builds += [_build(variant, rendering, int(level or 1)) for variant in variants]
     return builds
+
+
+def _parse(path: Path) -> Stage0Recipe:
+    """The embedded renderer heeds `skip` only in a list of outputs, so one package becomes one."""
+    recipe = Document(path)
+    if recipe.root.find("outputs"):
+        return Stage0Recipe.from_file(path)
+    top, output = ["recipe:", "  name: single"], ["outputs:", "  -"]
+    for section in recipe.root.children:
+        lines = recipe.lines[section.line : section.end]
+        if section.key in _TOP_LEVEL:
+            top += lines
+        else:
+            output += indented(lines, 4)
+    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".yaml") as file:
+        file.write("\n".join([*top, *output, ""]).encode(errors="replace"))
+        file.flush()
+        return Stage0Recipe.from_file(file.name)
 
 
 def _config(path: Path, platform: PlatformConfig) -> VariantConfig:

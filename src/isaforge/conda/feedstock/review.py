@@ -10,7 +10,7 @@ from dataclasses import replace
 from isaforge.base.errors import Problem
 from isaforge.conda.feedstock.edit import plan_for
 from isaforge.conda.feedstock.feedstock import Feedstock
-from isaforge.conda.feedstock.flag_lines import every_inline_command, our_block
+from isaforge.conda.feedstock.flag_lines import our_block
 from isaforge.conda.feedstock.outputs import Role, build_pins, requirements
 from isaforge.conda.feedstock.plan import Plan
 from isaforge.conda.feedstock.platforms import WINDOWS
@@ -82,12 +82,13 @@ def _flags_set_afresh(plan: Plan, file: SourceFile) -> Iterator[Finding]:
 
 
 def _their_lines(plan: Plan, file: SourceFile) -> list[str]:
-    """A file's lines, with ours blank."""
-    block, commands = our_block(file.lines, plan.recipe.key), every_inline_command(plan.recipe)
-    return [
-        "" if index in block or any(command in line for command in commands) else line
-        for index, line in enumerate(file.lines)
-    ]
+    """A file's lines, but for our flags, and what the recipe keeps to some levels."""
+    key = plan.recipe.key
+    blank = set(our_block(file.lines, key))
+    for node in plan.recipe.root.walk() if file is plan.recipe else ():
+        if node.value and any(key in condition for condition in node.conditions()):
+            blank.update(range(node.line, node.end))
+    return ["" if index in blank else line for index, line in enumerate(file.lines)]
 
 
 def _is_level_aware(lines: list[str], index: int, key: str) -> bool:

@@ -86,6 +86,8 @@ def _judge(
         old, new = before[job.name], after[job.name]
         if isinstance(old, str):
             skipped.append(f"it cannot render {job.name} even before the edit: {_one_line(old)}")
+        elif not old and job.platform in edit.levels:
+            skipped.append(f"with the pins at hand, {job.name} builds nothing")
         elif isinstance(new, str):
             refuse_any([f"the recipe no longer renders: {_one_line(new)}"], job.name)
         else:
