@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: fuzz tensorflow recipes demo test test-slow lint clean
+.PHONY: demo tensorflow recipes docs picture test test-slow fuzz lint clean
 
 demo: $(VENV)
 	$(BIN)/isaforge build variants/mandelbrot.yaml -o out/demo \
@@ -24,6 +24,12 @@ recipes: $(VENV)
 	for spec in variants/*.yaml; do \
 		$(BIN)/isaforge generate $$spec -o recipes/$$(basename $$spec .yaml) || exit; \
 	done
+
+docs: $(VENV)
+	$(BIN)/python scripts/write_reference.py
+
+picture: $(VENV)
+	$(BIN)/python scripts/draw_picture.py
 
 test: $(VENV) $(TOOLS)
 	$(BIN)/pytest -n auto --dist loadfile
