@@ -41,6 +41,7 @@ UNGUARDED = [
     "constructor",
     "check_comes_too_late",
     "check_is_ignored",
+    "unchecked_pointer_table",
 ]
 
 each_compiler = pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -95,12 +96,6 @@ def test_a_guarded_kernel_is_dispatched(tmp_path, verdict, compiler, case):
 def test_an_unguarded_kernel_is_required(tmp_path, verdict, compiler, check, case):
     audit = verdict(compile_case(tmp_path, f"{case}.c", *check, compiler=compiler))
     assert audit.requires == {"avx", "avx2"}
-
-
-@each_compiler
-def test_a_table_of_pointers_is_no_guard(tmp_path, verdict, compiler):
-    audit = verdict(compile_case(tmp_path, "unchecked_pointer_table.c", compiler=compiler))
-    assert "avx2" in audit.requires
 
 
 @each_compiler

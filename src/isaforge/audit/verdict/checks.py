@@ -44,6 +44,30 @@ class Checks:
     def __bool__(self) -> bool:
         return bool(self.guards)
 
+    @cached_property
+    def downstream(self) -> Reach:
+        """All that any guard leads to."""
+        return self._graph.walk(self.guards, USES)
+
+    @cached_property
+    def may_escape(self) -> bool:
+        """Whether an answer may be acted on out of sight, since what gets it has no use for it."""
+        program = self._program
+        leading = self._graph.walk(program.featured, USES, backwards=True)
+        constructors, exported = set(program.entries("constructor")), set(program.exported)
+
+        def passes_it_on(guard: int) -> bool:
+            if guard in constructors:
+                return guard in self.reporters
+            called = guard in self.reporters and program.users(guard, Edge.CALL, Edge.READ)
+            return bool(called) and guard not in exported
+
+        def uses_it(guard: int) -> bool:
+            between = leading.path_to(guard)[1:-1] if guard in leading else [guard]
+            return all(map(program.is_stub, between))
+
+        return not all(uses_it(guard) or passes_it_on(guard) for guard in self.guards)
+
     def governed(self, function: int) -> set[int]:
         """The addresses of the instructions in a function that can run after it checks the CPU."""
         if function not in self.guards:

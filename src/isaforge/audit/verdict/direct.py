@@ -19,14 +19,12 @@ from isaforge.isa.features import prerequisites
 _QUICK_RETURN = 40
 """In instructions."""
 _BYTES_A_FEATURE = 60_000
-_FEW_KERNELS = 200
 
 
 class DirectCalls:
     def __init__(self, exposure: Exposure) -> None:
         self._exposure, self._program = exposure, exposure.program
         self._graph = self._program.graph
-        self._is_small = len(self._program.featured) <= _FEW_KERNELS
         self._budget = 0
 
     def find(self, feature: str, users: Iterable[int]) -> list[int] | None:
@@ -48,7 +46,9 @@ class DirectCalls:
 
     def _worth_a_look(self, functions: Iterable[int]) -> list[int]:
         """In a small binary, look behind the guards too, as a fallback may need the feature."""
-        among = functions if self._is_small else self._exposure.in_use.among(functions)
+        among = (
+            functions if self._program.has_few_kernels else self._exposure.in_use.among(functions)
+        )
         return [each for each in among if each not in self._exposure.accepted]
 
     def _uses(self, function: int, feature: str) -> bool:
@@ -116,6 +116,6 @@ class DirectCalls:
         if program.entries("module"):
             for slot in program.imported(lambda name: name.startswith(("Py", "_Py"))):
                 found.update(exposure.in_use.among(program.users(slot, Edge.CALL, Edge.READ)))
-        elif self._is_small:
+        elif self._program.has_few_kernels:
             found.update(exposure.interface)
         return found

@@ -11,11 +11,10 @@ _SHORT = 4096
 
 
 def ordinary_exports(program: Program, checks: Checks) -> list[int]:
-    graph = program.graph
     suspects = _possible_kernels(program, checks)
     kernels: set[int] = set()
     if checks and suspects:
-        kernels = set(graph.walk(checks.guards, USES).among(suspects)) - checks.guards
+        kernels = set(checks.downstream.among(suspects)) - checks.guards
     symbols = program.names(suspects - kernels)
     named = {function: symbol for function, symbol in symbols.items() if names_a_cpu(symbol)}
     kernels.update(named if checks else _with_twins(program, named))

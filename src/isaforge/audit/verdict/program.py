@@ -30,6 +30,7 @@ CALLS = (Edge.CALL, Edge.POINTER)
 USES = (*CALLS, Edge.ADDRESS, Edge.READ, Edge.NEXT)
 """The edges by which code may come to run: also a taken address, or a table that holds one."""
 
+_FEW_KERNELS = 200
 _STUB_SIZE = 16
 _TOO_LONG_FOR_DATA = 64
 _JUMP_THROUGH_SLOT = re.compile(rb"(\xf3\x0f\x1e\xfa)?[\xf2\x48]?\xff\x25")
@@ -47,6 +48,7 @@ class Program:
         self._feature_bits = ANY_FEATURE & ~bits_of(image.assumed)
         self.featured = self.having(self._feature_bits)
         """The functions that use any feature."""
+        self.has_few_kernels = len(self.featured) <= _FEW_KERNELS
 
     @cached_property
     def features(self) -> frozenset[str]:

@@ -57,7 +57,7 @@ class Rules:
         """One finding for each required feature, by the strongest rule that holds."""
         rules = [self._never_checked]
         if self._exposure.checks:
-            rules = [self._pervasive, self._called_directly, self._companion]
+            rules = [self._pervasive, self._called_directly, self._unrelated, self._companion]
         for rule in (self._run_on_loading, *rules, self._prerequisite):
             for feature in ordered(self._program.features - self._required.keys()):
                 if finding := rule(feature):
@@ -120,6 +120,14 @@ class Rules:
         certain = chain[0] in (*self._exposure.loaders, *self._exposure.starts)
         reason = "it is reached by calls that have no alternative"
         return Finding(feature, reason, chain[-1], step, tuple(chain), certain)
+
+    def _unrelated(self, feature: str) -> Finding | None:
+        checks = self._exposure.checks
+        if level_of(feature) is None or not self._program.has_few_kernels or checks.may_escape:
+            return None
+        exposed = self._exposure.in_use.among(self._census.users(feature, only_levels=True))
+        functions = self._unnamed([each for each in exposed if each not in checks.downstream])
+        return self._witness(feature, functions, "none of the file's CPU checks leads to it")
 
     def _companion(self, feature: str) -> Finding | None:
         """Once a baseline is known, its rarer features need less to show them."""
