@@ -48,7 +48,9 @@ may add keys, but keep the meaning of every key below. The JSON Schemas ship in 
 
 def contexts(command=root, parent=None):
     """The context of each command that does something, in the order of `isaforge --help`."""
-    context = click.Context(command, parent, command.name, terminal_width=96)
+    context = click.Context(
+        command, parent, command.name, terminal_width=96, **command.context_settings
+    )
     if isinstance(command, click.Group):
         for name in command.list_commands(context):
             yield from contexts(command.get_command(context, name), context)
