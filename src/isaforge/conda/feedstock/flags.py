@@ -59,10 +59,7 @@ def add_flags(plan: Plan) -> list[SourceFile]:
                     commands = inline_commands(settings, recipe, windows=windows)
                     inline.append((line, windows, commands, recipe.above_v1(platforms)))
                 case OpaqueScript(line) if not windows:
-                    flags = inline_commands(
-                        settings_for(used, "", windows=False), recipe, windows=False
-                    )
-                    by_hand = f"start it from a shell script, so that it can have: {flags[0]}"
+                    by_hand = "start it from a shell script, which can be given them"
                     raise recipe.refusal(line, "cannot add compiler flags to this script", by_hand)
     # From the bottom up, so that the lines above keep their places.
     for line, _, commands, condition in sorted(inline, reverse=True):

@@ -134,16 +134,10 @@ def _remove_offset(recipe: Recipe) -> None:
 
 
 def _fold_base(recipe: Recipe, line: int) -> None:
-    """Put back a plain number that we had moved into a variable, if only that line uses it."""
+    """Put back a plain number that we had moved into a variable, if nothing else uses that."""
+    numbers = recipe.root.find("build", "number")
     for base in (each for each in recipe.assignments() if each.line == line):
-        uses = [
-            at
-            for at, text in enumerate(recipe.lines)
-            if re.search(rf"\{{\{{.*\b{base.name}\b", text)
-        ]
-        numbers = recipe.root.find("build", "number")
-        if [(node.line, node.value) for node in numbers] == [
-            (at, recipe.jinja(base.name)) for at in uses
-        ]:
+        uses = re.findall(rf"\{{[{{%](?! set {base.name} ).*\b{base.name}\b", recipe.text)
+        if len(uses) == 1 and [node.value for node in numbers] == [recipe.jinja(base.name)]:
             recipe.set_value(numbers[0], base.template.strip("{} "))
             recipe.delete(line, line + 1)

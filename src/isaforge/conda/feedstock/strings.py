@@ -11,6 +11,7 @@ from isaforge.conda.feedstock.outputs import Output, setting
 from isaforge.conda.feedstock.plan import Plan
 from isaforge.conda.feedstock.recipe import Recipe
 
+_SPEC_SECTIONS = ("requirements", "run_exports", "requires")
 _HASH = re.compile(r"\{\{.*\b(PKG_HASH|hash)\b")
 _EXPRESSION = re.compile(r"(?<=\{\{ )(?:(?!\}\}).)*?(?= \}\})")
 
@@ -80,19 +81,13 @@ def _show_offset(plan: Plan, output: Output, string: Node) -> None:
 
 
 def _counts(plan: Plan, variable: str, string: Node) -> bool:
+    """Whether a variable in the number is the count of builds, and not, say, an MPI's name."""
     return "build" in variable and summand(plan, variable, string.line) == variable
 
 
 def _append_level(plan: Plan, output: Output, string: Node) -> None:
     recipe = plan.recipe
-    by_end = [
-        spec
-        for spec in _specs(recipe)
-        if re.split(r"[ =]", spec.text)[0] in output.names
-        and re.search(r"[ =]\S*[^*\s]$", spec.text)
-        if len(re.split(r"[ =]+", re.sub(r"\{\{.*?\}\}", "x", spec.text))) > 2
-    ]
-    if by_end or string.continuation or _is_shared(plan, string):
+    if _is_pinned_to_its_end(recipe, output) or string.continuation or _is_shared(plan, string):
         hashed = "h" + recipe.jinja("PKG_HASH" if recipe.has_selectors else "hash")
         reason = f"every level of {output.label} would have this build string"
         raise recipe.refusal(string.line, reason, f"put {hashed} into it")
@@ -101,9 +96,15 @@ def _append_level(plan: Plan, output: Output, string: Node) -> None:
     recipe.set_value(string, string.value.removesuffix(quote) + suffix(recipe, inner) + quote)
 
 
+def _is_pinned_to_its_end(recipe: Recipe, output: Output) -> bool:
+    """Whether a spec such as `name 1.0 *_cpu` would not match a longer string."""
+    for spec in _specs(recipe):
+        name, *rest = re.split(r"[ =]+", re.sub(r"\{\{.*?\}\}", "x", spec.text))
+        if name in output.names and len(rest) == 2 and not rest[1].endswith("*"):
+            return True
+    return False
+
+
 def _specs(recipe: Recipe) -> list[Node]:
     lists = [node for node in recipe.root.walk() if node.key in _SPEC_SECTIONS]
     return [spec for section in lists for spec in section.walk() if spec.value]
-
-
-_SPEC_SECTIONS = ("requirements", "run_exports", "requires")

@@ -69,7 +69,10 @@ class VariantConfig(Document):
         models = [
             entry
             for entry in entries
-            if all(_may_apply(entry, platform) == (platform in platforms) for platform in _ALL)
+            if all(
+                _may_apply(entry, platform) == (platform in platforms)
+                for platform in (*X86_PLATFORMS, ARM)
+            )
         ] or [entry for entry in entries if entry.text != "1"]
         if models:
             model = _whole_item(models[-1])
@@ -107,9 +110,6 @@ class VariantConfig(Document):
             if key in node.value:
                 by_hand = "add or drop the level by hand, with a value for each key in its group"
                 raise self.refusal(node.line, f"{key} is zipped with other keys", by_hand)
-
-
-_ALL = (*X86_PLATFORMS, ARM)
 
 
 def _may_apply(node: Node, platform: str) -> bool:
