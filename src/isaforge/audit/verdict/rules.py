@@ -135,14 +135,15 @@ class Rules:
         level = level_of(feature) or assumed
         if assumed == 1 or level > assumed:
             return None
+        reason = "ordinary code uses it, with no CPU check before"
+        if level < assumed:
+            exposed = self._exposure.in_use.among(self._census.users(feature))
+            return self._witness(feature, self._unnamed(exposed), reason)
         tally = self._census.exposed(feature)
         if self._census.is_blind and self._census.anywhere(feature).meets(_COMPANION_WHEN_BLIND):
             tally = self._census.anywhere(feature)
         tally = replace(tally, functions=self._unnamed(tally.functions))
-        if level == assumed and not tally.meets(_COMPANION):
-            return None
-        reason = "ordinary code uses it, with no CPU check before"
-        return self._witness(feature, tally.functions, reason)
+        return self._witness(feature, tally.functions, reason) if tally.meets(_COMPANION) else None
 
     def _assumed_level(self) -> int:
         """The level that the compiler was probably told of, going by what is required so far."""
