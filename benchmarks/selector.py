@@ -1,6 +1,6 @@
 """The TensorFlow selector beside merely unpacking the packages that it audits.
 
-Downloads are cached and verdicts are not. A repeat has both.
+Downloads are cached and verdicts are not. A repeat has both. An argument names another package.
 """
 
 import json
@@ -13,7 +13,8 @@ from pathlib import Path
 
 from measure import DOWNLOADS, hold, measure, show, side_by_side
 
-SELECTOR = [sys.executable, "-m", "isaforge", "selector", "tensorflow", "-c", "conda-forge"]
+PACKAGE = sys.argv[1] if sys.argv[1:] else "tensorflow"
+SELECTOR = [sys.executable, "-m", "isaforge", "selector", PACKAGE, "-c", "conda-forge"]
 # conda's own library for it, one package after another.
 UNPACK = """
 import sys
@@ -46,7 +47,7 @@ def main():
             "selector": first,
             "repeat": lambda: measure(command, env=cache),
         }
-        costs = side_by_side(contenders, rounds=int(sys.argv[1]) if sys.argv[1:] else 3)
+        costs = side_by_side(contenders, rounds=3)
     print(f"{len(packages)} packages, {sum(path.stat().st_size for path in packages) / 1e6:.0f} MB")
     show(costs)
     ratio = costs["selector"].seconds / costs["unpack"].seconds

@@ -2,7 +2,7 @@ import pytest
 import rattler
 from packaging.specifiers import SpecifierSet
 
-from isaforge.conda.requirements import map_requirements, python_spec
+from isaforge.conda.requirements import map_requirements
 
 
 @pytest.mark.parametrize(
@@ -41,5 +41,6 @@ def test_the_channels_decide_the_spelling_and_what_is_unmapped():
 @pytest.mark.parametrize("specifier", ["~=3.10", "~=3.10.2", ">=3.9,!=3.11.*", "==3.11.*", "<3.12"])
 @pytest.mark.parametrize("version", ["3.9.0", "3.10.1", "3.10.5", "3.11.4", "3.12.0", "4.0"])
 def test_conda_reads_a_version_range_as_pip_does(specifier, version):
-    in_conda = rattler.VersionSpec(python_spec(specifier).removeprefix("python "))
+    (spec,) = map_requirements([f"x{specifier}"], "3.11").specs
+    in_conda = rattler.VersionSpec(spec.removeprefix("x "))
     assert in_conda.matches(rattler.Version(version)) == (version in SpecifierSet(specifier))

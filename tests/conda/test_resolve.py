@@ -3,7 +3,7 @@ import pytest
 from isaforge.conda.channels import open_channels
 from isaforge.conda.gate import level_dependency, level_gate
 from isaforge.conda.resolve import resolve
-from isaforge.conda.solver import Solver, Target, install
+from isaforge.conda.solver import Solver, install
 from isaforge.isa.names import GENERATIONS, named_cpu
 from support.channels import Upstream
 from support.programs import isaforge, isaforge_json
@@ -77,7 +77,8 @@ def test_a_mistyped_package_gets_the_nearest_name(channel):
 def test_an_old_glibc_is_given_as_it_is_to_conda(channel, monkeypatch):
     monkeypatch.setenv("CONDA_OVERRIDE_GLIBC", "2.17")
     assert outcome("modern", channel, "haswell").failure
-    assert solver(channel, target=Target(glibc="2.28")).solve(["modern"], named_cpu("haswell"))
+    monkeypatch.setenv("CONDA_OVERRIDE_GLIBC", "2.28")
+    assert outcome("modern", channel, "haswell").ok
 
 
 def test_an_override_of_the_cpu_in_the_environment_does_not_leak_in(channel, monkeypatch):

@@ -19,8 +19,6 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir, replacing
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
-from isaforge.conda.index import subdirs_of
-from isaforge.conda.platforms import X86_PLATFORMS
 from isaforge.conda.records import Record, from_rattler
 from isaforge.conda.settings import Settings, load_settings
 
@@ -52,11 +50,6 @@ class Channel:
     def location(self) -> str:
         """How to name it to conda from any folder, without a token."""
         return str(self.folder) if self.folder else self.label
-
-    def subdirs(self) -> list[str]:
-        """The platforms that it has an index for. A server is asked only for x86-64 and noarch."""
-        candidates = subdirs_of(self.folder) if self.folder else [*X86_PLATFORMS, "noarch"]
-        return [subdir for subdir in candidates if self.index(subdir) is not None]
 
     def index(self, subdir: str) -> SparseRepoData | None:
         """The index of one platform, or None where the channel has none."""

@@ -97,10 +97,6 @@ def conda_name(pypi_name: str) -> str:
     return _spellings(pypi_name)[0]
 
 
-def python_spec(requires_python: str) -> str:
-    return _spec("python", SpecifierSet(requires_python))
-
-
 def _spellings(pypi_name: str) -> list[str]:
     """conda tells `-`, `_` and `.` apart, which PyPI does not."""
     name = canonicalize_name(pypi_name)

@@ -48,7 +48,6 @@ class Target:
     """
 
     platform: str = field(default_factory=host_platform)
-    glibc: str | None = None
     cuda: str | None = None
     """The CUDA version of the driver. Empty for no GPU."""
 
@@ -155,8 +154,8 @@ def _system_packages(target: Target) -> list[rattler.GenericVirtualPackage]:
     for name in {*versions, "__cuda"}:
         if (override := os.environ.get(f"CONDA_OVERRIDE_{name[2:].upper()}")) is not None:
             versions[name] = override
-    given = {"__glibc": target.glibc, "__cuda": target.cuda}
-    versions |= {name: version for name, version in given.items() if version is not None}
+    if target.cuda is not None:
+        versions["__cuda"] = target.cuda
     return [_virtual(name, version, "0") for name, version in versions.items() if version]
 
 

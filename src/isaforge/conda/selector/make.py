@@ -37,9 +37,13 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
     catalogue, auditor = Catalogue(solver), Auditor(progress)
     tiers = _tiers(request, catalogue, progress)
     pythons = _pythons(request, [build for tier in tiers for build in tier], solver, catalogue)
-    slots: list[Slot] = []
-    for level in sorted(request.levels):
-        slots += _fill(Search(level, solver, catalogue, auditor, progress), tiers, pythons)
+    searches = [
+        Search(level, solver, catalogue, auditor, progress) for level in sorted(request.levels)
+    ]
+    # Most of the work is in the first tries, and together they keep the network and the cores busy.
+    tries = (search.first_try(tiers[0], python) for search in searches for python in pythons)
+    auditor.audit(record for environment in tries for record in environment)
+    slots = [slot for search in searches for slot in _fill(search, tiers, pythons)]
 
     _require_an_answer(name, slots)
     with_files = any(holds_files(fetch_package(slot.build)) for slot in slots if slot.build)

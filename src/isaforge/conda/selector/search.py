@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from isaforge.base.progress import Progress
@@ -11,7 +13,7 @@ from isaforge.conda.gate import floor_cpu
 from isaforge.conda.records import Record, Shortfall
 from isaforge.conda.selector.catalogue import Catalogue
 from isaforge.conda.selector.offenders import Offenders
-from isaforge.conda.selector.results import Slot
+from isaforge.conda.selector.results import Bound, Slot
 from isaforge.conda.solver import Solver, UnsolvableError
 
 
@@ -25,7 +27,16 @@ class Search:
         self._catalogue = catalogue
         self._auditor = auditor
         self._progress = progress
+        self._solve = functools.cache(self._solve_afresh)
         self._offenders = Offenders(self._cpu, catalogue, auditor)
+
+    def first_try(self, builds: Iterable[Record], python: str | None) -> tuple[Record, ...]:
+        """The environment with which `best_of` begins."""
+        for build in builds:
+            if self._catalogue.suits(build, python) and not self._declared(build):
+                with suppress(UnsolvableError):
+                    return self._solve(build, python, ())
+        return ()
 
     def best_of(self, builds: Iterable[Record], python: str | None) -> Slot:
         """The first of `builds` for this Python whose whole environment runs."""
@@ -33,7 +44,7 @@ class Search:
         empty = Slot(self._level, python)
         obstacles: list[Shortfall | str | None] = []
         for build in (build for build in builds if self._catalogue.suits(build, python)):
-            if declared := self._cpu.lacks(self._catalogue.claimed(build)):
+            if declared := self._declared(build):
                 slot = replace(empty, obstacle=Shortfall(build, declared))
             elif cause := self._offenders.rules_out(build, python):
                 slot = replace(empty, obstacle=cause)
@@ -46,9 +57,8 @@ class Search:
 
     def _settle(self, build: Record, slot: Slot) -> Slot:
         """Add bounds to `slot` until the environment of `build` runs, or cannot be solved."""
-        specs = [build.exact, *([f"python {slot.python}.*"] if slot.python else [])]
         try:
-            environment = self._solver.solve(specs, self._cpu, [each.spec for each in slot.bounds])
+            environment = self._solve(build, slot.python, slot.bounds)
         except UnsolvableError as error:
             return replace(slot, obstacle=error.message)
         found = self._offenders.first_in(sorted(environment, key=lambda each: each != build))
@@ -61,6 +71,16 @@ class Search:
             if settled.build:
                 return settled
         return replace(slot, obstacle=cause)
+
+    def _solve_afresh(
+        self, build: Record, python: str | None, bounds: tuple[Bound, ...]
+    ) -> tuple[Record, ...]:
+        specs = [build.exact, *([f"python {python}.*"] if python else [])]
+        return self._solver.solve(specs, self._cpu, [bound.spec for bound in bounds])
+
+    def _declared(self, build: Record) -> frozenset[str]:
+        """What a build says that it needs, and this level lacks."""
+        return self._cpu.lacks(self._catalogue.claimed(build))
 
 
 def _most_telling(obstacles: list[Shortfall | str | None]) -> Shortfall | str | None:
