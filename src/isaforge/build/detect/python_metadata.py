@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
@@ -44,7 +45,11 @@ def read_metadata(tree: Path, pyproject: dict[str, Any], progress: Progress) -> 
         if (tree / "PKG-INFO").is_file():
             egg_info = next(iter([*tree.glob("*.egg-info"), *tree.glob("*/*.egg-info")]), tree)
             return _core_metadata(tree / "PKG-INFO", egg_info, backend)
-    with progress.task("Asking the project's build backend for its metadata"):
+    # The backend's warnings are about the project's packaging, and will be in the build's log.
+    with (
+        progress.task("Asking the project's build backend for its metadata"),
+        catch_warnings(action="ignore"),
+    ):
         return _computed(tree)
 
 
