@@ -174,9 +174,9 @@ def _sorted_pairs(flat: array[int]) -> array[int]:
 def _data_bounds(image: Image) -> array[int]:
     """Start, end, start, end... of the data that may hold variables, imports or pointer tables."""
     spans = [(each.start, each.stop) for each in image.variables]
-    spans += [(slot, slot + 1) for slot in image.imports]
-    if slots := image.pointers[::2]:
-        spans.append((max(min(slots) - 64, 0), max(slots)))
+    for slots in (image.imports, image.pointers[::2]):
+        if slots:  # a table may begin a little before its first pointer
+            spans.append((max(min(slots) - 64, 0), max(slots) + 1))
     bounds = array("Q")
     for start, end in sorted(span for span in spans if 0 <= span[0] < span[1] < 2**64):
         if bounds and start <= bounds[-1]:

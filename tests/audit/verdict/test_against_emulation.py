@@ -154,7 +154,8 @@ def test_the_way_of_building_does_not_matter(tmp_path, verdict, flags, case, lev
 def test_a_program_is_followed_from_main(tmp_path, verdict, flags, case, level):
     audit = verdict(compile_c(tmp_path, MAIN, CASES / f"{case}.c", *flags, name="program"))
     assert audit.level == level
-    assert all(each.certainty == "certain" for each in audit.evidence)
+    certain = {each.feature for each in audit.evidence if each.certainty == "certain"}
+    assert certain == ({"avx", "avx2"} if level == 3 else set())
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,9 @@ class DirectCalls:
 
     def find(self, feature: str, users: Iterable[int]) -> list[int] | None:
         """A chain from one of the binary's ways in, down to one of the feature's `users`."""
+        program = self._program
+        if not (program.has_few_kernels or program.entries("module", "start")):
+            return None  # a large library's exports may be kernels, so it has no sure way in
         self._budget = _BYTES_A_FEATURE
         # For each function that is bound to need the feature, the rest of its way there.
         bound: dict[int, list[int]] = {}

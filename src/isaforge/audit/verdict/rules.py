@@ -109,6 +109,8 @@ class Rules:
         return _EVERYWHERE
 
     def _called_directly(self, feature: str) -> Finding | None:
+        if (level_of(feature) or 4) < self._assumed_level():
+            return None  # `_companion` finds it with less work
         of_a_level = level_of(feature) is not None
         users = self._census.users(feature, only_levels=of_a_level)
         if not of_a_level:  # it may serve a special call, as for AES, that callers check for
@@ -138,11 +140,12 @@ class Rules:
         reason = "ordinary code uses it, with no CPU check before"
         if level < assumed:
             exposed = self._exposure.in_use.among(self._census.users(feature))
-            return self._witness(feature, self._unnamed(exposed), reason)
+            return self._witness(feature, exposed, reason)
         tally = self._census.exposed(feature)
         if self._census.is_blind and self._census.anywhere(feature).meets(_COMPANION_WHEN_BLIND):
             tally = self._census.anywhere(feature)
-        tally = replace(tally, functions=self._unnamed(tally.functions))
+        if tally.meets(_COMPANION):
+            tally = replace(tally, functions=self._unnamed(tally.functions))
         return self._witness(feature, tally.functions, reason) if tally.meets(_COMPANION) else None
 
     def _assumed_level(self) -> int:
