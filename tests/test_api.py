@@ -21,6 +21,19 @@ def test_the_public_names_are_those_promised():
         isaforge.audit_wheel  # noqa: B018
 
 
+def test_a_lone_string_is_one_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    library(tmp_path / "dist", 3)
+    assert [audit.path for audit in isaforge.audit_paths("dist")] == ["dist"]
+    assert isaforge.review("dist", against="dist").unreadable == ()
+
+
+@pytest.mark.parametrize("gpu", [8.6, "8.6", 8])
+def test_a_gpu_that_would_be_misread_is_refused(gpu):
+    with pytest.raises(isaforge.IsaforgeError, match="not a compute capability"):
+        isaforge.Target(gpu=gpu)
+
+
 def test_importing_the_package_imports_none_of_its_modules():
     script = "import sys, isaforge; print([m for m in sys.modules if m.startswith('isaforge')])"
     assert run(sys.executable, "-c", script).stdout == "['isaforge']\n"

@@ -106,10 +106,13 @@ def test_a_cut_off_binary_is_refused(tmp_path):
     refusal(path)
 
 
-def test_a_file_that_is_no_artifact_is_not_called_clean(tmp_path):
+@pytest.mark.parametrize(
+    ("content", "cause"), [("Not found", "is not a wheel"), ("<html>", "an HTML page")]
+)
+def test_a_file_that_is_no_artifact_is_not_called_clean(tmp_path, content, cause):
     path = tmp_path / "libdemo.so"
-    path.write_text("<html>Not found</html>")
-    assert "is not a wheel" in refusal(path)
+    path.write_text(content)
+    assert cause in refusal(path)
 
 
 def test_a_pipe_is_not_waited_for(tmp_path):
@@ -213,19 +216,14 @@ def test_loops_of_symbolic_links_end(tmp_path):
     assert isinstance(next(audit_paths([root / "self"])), Unreadable)
 
 
-def test_code_that_is_not_analysed_is_reported(tmp_path):
-    files = {
-        "app.jar": pack_wheel(tmp_path, {"libjni": library(tmp_path, 3)}, name="app"),
-        "harmless.whl": pack_wheel(tmp_path, {"core.so": library(tmp_path, 1)}, name="harmless"),
-        "libfast.so.xz": b"\xfd7zXZ",
-        "libm.a": b"!<arch>\n",
-    }
-
-    audit = audit_artifact(pack_wheel(tmp_path, files))
-
-    kinds = {gap.file: gap.kind for gap in audit.gaps}
-    assert kinds == {"app.jar": "packed", "libfast.so.xz": "packed", "libm.a": "static"}
-    assert runs_on(audit, parse_cpu("v4")) == "unsure"
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("levels", [(1, 3), (3, 1)])
+def test_of_two_members_with_one_name_the_later_counts(tmp_path, levels):
+    earlier, later = (library(tmp_path, level).read_bytes() for level in levels)
+    path = pack_wheel(tmp_path, {"core.so": earlier})
+    with zipfile.ZipFile(path, "a") as wheel:
+        wheel.writestr("core.so", later + bytes(9000))
+    assert audit_artifact(path).level == levels[1]
 
 
 def test_names_from_a_package_stay_text_on_the_terminal(tmp_path):

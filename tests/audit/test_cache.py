@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -66,6 +67,15 @@ def test_another_version_of_the_analyser_trusts_no_entry(tmp_path, sweeps, monke
     monkeypatch.setattr(cache, "analyser_id", lambda: "another")
     audit_artifact(library(tmp_path, 3))
     assert len(sweeps) == 2
+
+
+def test_a_new_version_drops_the_verdicts_of_old_ones_but_not_of_recent_ones(tmp_path, sweeps):
+    root = tmp_path / "cache/isaforge/audit"
+    for version in ("old", "recent"):
+        (root / version / "00").mkdir(parents=True)
+    os.utime(root / "old", (0, 0))
+    audit_artifact(library(tmp_path, 3))
+    assert {folder.name for folder in root.iterdir()} == {"recent", cache.analyser_id()}
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, sweeps):

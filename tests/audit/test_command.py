@@ -99,6 +99,16 @@ def test_code_for_another_architecture_is_never_said_to_run(tmp_path):
     assert "yes" not in shown.split()
 
 
+def test_a_conda_package_for_another_machine_fails_but_one_that_carries_a_sysroot_does_not(
+    tmp_path,
+):
+    code = {"arm.so": for_arm(library(tmp_path))}
+    subdirs = ["linux-aarch64", "linux-64", "noarch"]
+    packages = [pack_conda(tmp_path / each, code, subdir=each) for each in subdirs]
+    document = isaforge_json("audit", "audit", *packages, "--cpu", "v4", status=1)
+    assert [each["runs"] for each in document["artifacts"]] == ["no", "unsure", "unsure"]
+
+
 def test_nothing_that_is_audited_is_run_or_imported(tmp_path):
     mark = tmp_path / "ran"
     source = AVX_ALONE.replace('__asm__("vzeroupper")', f'creat("{mark}", 0600)')

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from isaforge import Unreadable, audit_paths
+from isaforge import Unreadable, audit_paths, parse_cpu, runs_on
 from isaforge.artifacts.environments import Owner, active_environment, owner_of
 from support.packages import library, pack_conda, pack_wheel
 from support.programs import emulated, isaforge, need, run
@@ -79,6 +79,30 @@ def test_files_that_no_package_owns_are_audited_too(venv):
 
 def test_site_packages_may_be_named_itself(venv):
     assert paths(by_name(venv / SITE)["fast"]) == ["fast/core.so"]
+
+
+def test_a_dist_info_folder_stands_for_its_package(venv):
+    [audit] = audit_paths([venv / SITE / "fast-1.0.dist-info"])
+    assert (audit.title, audit.level) == ("fast 1.0", 3)
+
+
+def test_a_package_that_does_not_list_its_files_is_not_said_to_have_no_code(tmp_path):
+    (tmp_path / "demo-1.0.dist-info").mkdir()
+    library(tmp_path / "demo", 3)
+    unowned, unreadable = audit_paths([tmp_path, tmp_path / "demo-1.0.dist-info"])
+    assert (unowned.name, unowned.level) == (None, 3)
+    assert "has no RECORD" in unreadable.message
+
+
+@pytest.mark.parametrize(("editable", "answer"), [(True, "unsure"), (False, "yes")])
+def test_an_editable_install_is_not_said_to_run(tmp_path, editable, answer):
+    origin = {"url": "file:///my%20source", "dir_info": {"editable": editable}}
+    files = {"demo.pth": "/my source", "demo-1.0.dist-info/direct_url.json": json.dumps(origin)}
+    with zipfile.ZipFile(pack_wheel(tmp_path, files)) as wheel:
+        wheel.extractall(tmp_path / "site")
+    [audit] = audit_paths([tmp_path / "site"])
+    assert runs_on(audit, parse_cpu("v1")) == answer
+    assert [gap.file for gap in audit.gaps] == ["/my source"] * editable
 
 
 def test_a_conda_prefix_lists_each_package_once_with_its_claim(prefix):

@@ -26,6 +26,13 @@ def test_an_artifact_passes_at_its_own_level_and_above(tmp_path, built, level):
     assert check_gate(wheel(tmp_path, built), level).passed == (built <= level)
 
 
+def test_what_the_gate_cannot_judge_does_not_pass(tmp_path):
+    with pytest.raises(IsaforgeError, match="is not a level"):
+        check_gate(wheel(tmp_path, 3), 5)
+    with pytest.raises(IsaforgeError, match="is a folder of packages"):
+        check_gate(tmp_path, 1)
+
+
 def test_a_refusal_names_the_file_the_instruction_and_the_likely_flag(tmp_path):
     result = check_gate(wheel(tmp_path, 1, flags=["-mavx", "-mno-popcnt"]), 2)
 

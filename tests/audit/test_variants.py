@@ -104,8 +104,6 @@ def test_a_name_that_disagrees_with_variant_json(dist, release, level, content, 
     [
         (variant_json("x86_64_v2"), "does not list x86_64_v3"),
         (variant_json("x86_64_v2", "x86_64_v3").replace('"v3"', '"v1"'), "but its variant.json"),
-        ("<html>", "is not valid JSON"),
-        ('{"variants": []}', "no table of labels"),
     ],
 )
 def test_an_index_that_disagrees_with_the_wheels(dist, release, content, fault):
@@ -113,6 +111,25 @@ def test_an_index_that_disagrees_with_the_wheels(dist, release, content, fault):
     [(check, message)] = found(dist)
     assert check == "variant-files"
     assert fault in message
+
+
+@pytest.mark.parametrize(
+    ("content", "fault"), [("<html>", "not valid JSON"), ('{"variants": []}', "no table of labels")]
+)
+def test_a_corrupt_index_is_unreadable_input_and_the_wheels_are_still_audited(
+    dist, release, content, fault
+):
+    (dist / INDEX).write_text(content)
+    for paths in (release, [*release, dist / INDEX], [release[0], dist / INDEX]):
+        result = review(paths)
+        [unreadable] = result.unreadable
+        assert fault in unreadable.message
+        assert len(result.artifacts) == len(set(paths) & set(release))
+
+
+def test_a_wheel_that_is_named_twice_is_no_release(tmp_path):
+    alone = wheel(tmp_path / "alone", 3)
+    assert found(alone, alone) == []
 
 
 def test_what_makes_uv_fall_back_in_silence_is_a_warning(dist, release):

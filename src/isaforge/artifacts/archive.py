@@ -24,6 +24,7 @@ MAX_MEMBERS = 250_000
 MAX_METADATA_BYTES = 64 << 20
 CHUNK_BYTES = 1 << 20
 
+_HTML_PAGE = "an HTML page"
 _DOWNLOAD_AGAIN = "download it again"
 _ONLY_IF_TRUSTED = "if you trust it, unpack it yourself and audit the folder"
 _ZIP64_END = struct.Struct("<32xQ")
@@ -163,6 +164,13 @@ def read_metadata(stream: IO[bytes], origin: str) -> bytes:
     return data
 
 
+def impostor(head: bytes) -> str | None:
+    """What a failed download or checkout left in place of a file that begins with `head`."""
+    if re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", head):
+        return _HTML_PAGE
+    return "a Git LFS pointer" if head.startswith(b"version https://git-lfs") else None
+
+
 class _BoundedHeader(tarfile.TarInfo):
     """tarfile reads an extended header into memory whole, whatever size it states."""
 
@@ -202,13 +210,10 @@ def _unreadable(path: Path, error: Exception) -> IsaforgeError:
         head = stream.read(512)
     if not head:
         return IsaforgeError(f"{path} is empty", _DOWNLOAD_AGAIN)
-    if re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", head):
-        return IsaforgeError(
-            f"{path} is an HTML page, not an archive",
-            "the server sent an error or a login page: read it, then download the file again",
-        )
-    if head.startswith(b"version https://git-lfs"):
-        return IsaforgeError(f"{path} is a Git LFS pointer, not an archive", "run `git lfs pull`")
+    if found := impostor(head):
+        page = "the server sent an error or a login page: read it, then download the file again"
+        remedy = page if found == _HTML_PAGE else "run `git lfs pull`"
+        return IsaforgeError(f"{path} is {found}, not an archive", remedy)
     if not head.startswith((b"PK", b"BZh")):
         return IsaforgeError(f"{path} is not the kind of archive its name says", _DOWNLOAD_AGAIN)
     cause = "its list of members is missing" if "not a zip file" in str(error) else str(error)

@@ -34,9 +34,10 @@ def read_record(data: bytes, origin: str) -> dict[str, Any]:
 
 
 def describe_record(record: dict[str, Any], path: Path) -> Artifact:
-    version, build = (str(record.get(key) or "") or None for key in ("version", "build"))
+    keys = "version", "build", "subdir"
+    version, build, subdir = (str(record.get(key) or "") or None for key in keys)
     claim = conda_claim(record.get("depends") or [])
-    return Artifact(str(path), "conda", record["name"], version, build, claim)
+    return Artifact(str(path), "conda", record["name"], version, build, claim, subdir=subdir)
 
 
 def is_conda_zip(archive: zipfile.ZipFile) -> bool:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import csv
+import json
 import os
 import posixpath
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 from isaforge.artifacts.claims import NO_CLAIM, conda_claim
 from isaforge.artifacts.conda import describe_record, read_record
@@ -72,6 +75,16 @@ def installed_packages(root: Path) -> Iterator[Tree | Unreadable]:
     yield Tree(artifact, root, tuple(unowned))
 
 
+def installed_package(dist_info: Path) -> Tree:
+    """The one package that a `.dist-info` folder stands for."""
+    if not (dist_info / "RECORD").is_file():
+        raise IsaforgeError(
+            f"{dist_info} has no RECORD to list its package's files",
+            "audit the folder that it is in",
+        )
+    return _pip(dist_info, dist_info.parent)
+
+
 def owner_of(file: Path) -> Owner | None:
     """The package that installed `file`, found from its path alone."""
     in_real_folder = Path(os.path.realpath(file.parent), file.name)
@@ -106,14 +119,14 @@ def _record_of(package: Tree) -> str:
 def _packages(root: Path) -> Iterator[Tree | Unreadable]:
     records = sorted(root.glob("conda-meta/*.json"))
     for site in _site_folders(root):
-        records += sorted(site.glob("*.dist-info"), key=lambda path: path.name.lower())
+        # Without a RECORD a package would seem to have no code, so its files count as unowned.
+        listed = (record.parent for record in site.glob("*.dist-info/RECORD"))
+        records += sorted(listed, key=lambda path: path.name.lower())
     for record in records:
         try:
-            artifact, files = (_conda if record.suffix == ".json" else _pip)(record, root)
+            yield (_conda if record.suffix == ".json" else _pip)(record, root)
         except (IsaforgeError, OSError) as error:
             yield Unreadable.because(record, error)
-        else:
-            yield Tree(replace(artifact, environment=str(root)), root, tuple(files))
 
 
 def _site_folders(root: Path) -> list[Path]:
@@ -127,13 +140,13 @@ def _site_folders(root: Path) -> list[Path]:
     return [root, *by_target.values()]
 
 
-def _conda(record: Path, root: Path) -> tuple[Artifact, list[str]]:
+def _conda(record: Path, root: Path) -> Tree:
     fields = read_record(record.read_bytes(), str(record))
     files = [name.replace("\\", "/") for name in fields.get("files") or []]
-    return describe_record(fields, record), files
+    return Tree(replace(describe_record(fields, record), environment=str(root)), root, tuple(files))
 
 
-def _pip(folder: Path, root: Path) -> tuple[Artifact, list[str]]:
+def _pip(folder: Path, root: Path) -> Tree:
     def read(name: str) -> bytes | None:
         return (folder / name).read_bytes() if (folder / name).is_file() else None
 
@@ -144,4 +157,14 @@ def _pip(folder: Path, root: Path) -> tuple[Artifact, list[str]]:
     except csv.Error as error:
         raise IsaforgeError(f"{folder}/RECORD is corrupt: {error}", "reinstall it") from error
     files = [posixpath.normpath(f"{site}/{name}") for name in names]
-    return DistInfo(folder.name, str(folder), read).describe(folder), files
+    artifact = DistInfo(folder.name, str(folder), read).describe(folder)
+    editable = _editable_source(read("direct_url.json") or b"{}")
+    return Tree(replace(artifact, environment=str(root)), root, tuple(files), editable)
+
+
+def _editable_source(direct_url: bytes) -> str | None:
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        origin = json.loads(direct_url)
+        if origin["dir_info"]["editable"]:
+            return unquote(origin["url"].removeprefix("file://"))
+    return None

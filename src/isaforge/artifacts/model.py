@@ -30,6 +30,8 @@ class Artifact:
     bundle: tuple[BundledBuild, ...] = ()
     environment: str | None = None
     """The environment that it is installed in."""
+    subdir: str | None = None
+    """A conda package's platform, such as `linux-64` or `noarch`."""
 
     @property
     def title(self) -> str:
@@ -47,6 +49,8 @@ class Tree:
     root: Path
     files: tuple[str, ...]
     """Relative to `root`."""
+    editable: str | None = None
+    """Where the code of an editable install lies, which is not among its `files`."""
 
 
 @dataclass(frozen=True)

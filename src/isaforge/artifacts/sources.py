@@ -9,7 +9,7 @@ from pathlib import Path
 
 from isaforge.artifacts import conda
 from isaforge.artifacts.archive import open_zip
-from isaforge.artifacts.environments import installed_packages, is_environment
+from isaforge.artifacts.environments import installed_package, installed_packages, is_environment
 from isaforge.artifacts.folders import tree_contents, walk
 from isaforge.artifacts.members import FileMember
 from isaforge.artifacts.model import Artifact, Contents, Source, Tree, Unreadable
@@ -26,7 +26,7 @@ def find_sources(path: Path) -> Iterator[Source | Unreadable]:
             yield path
         elif is_environment(path):
             yield from installed_packages(path)
-        elif (path / conda.INDEX).is_file():
+        elif path.suffix == ".dist-info" or (path / conda.INDEX).is_file():
             yield source_at(path)
         else:
             yield from _in_folder(path)
@@ -38,6 +38,8 @@ def source_at(path: Path) -> Source:
     """`path` as one artifact, whatever packages a folder there may hold."""
     if not path.is_dir():
         return path
+    if path.suffix == ".dist-info":
+        return installed_package(path)
     files = []
     for found in walk(path, stop_at=lambda folder: False):
         if isinstance(found, Unreadable):

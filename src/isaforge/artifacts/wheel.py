@@ -71,8 +71,10 @@ def wheel_contents(archive: zipfile.ZipFile, path: Path) -> Contents:
         artifact = dist_info.describe(path, WheelName.of(path))
     else:
         artifact = Artifact(str(path), "folder")
+    # Of two members with one name, an installer takes the later.
+    by_name = {info.filename: info for info in archive.infolist()}
     # The largest goes first, so that the others are done on other cores in the meantime.
-    infos = sorted(archive.infolist(), key=lambda info: -info.file_size)
+    infos = sorted(by_name.values(), key=lambda info: -info.file_size)
     members = (
         PackedMember(info.filename, info.file_size, zip_chunks(archive, info)) for info in infos
     )

@@ -17,9 +17,10 @@ class Gap:
     """A member that holds native code, or may, and has no verdict."""
 
     file: str
-    kind: Literal["damaged", "packed", "static"]
+    kind: Literal["damaged", "packed", "static", "unknown"]
     """`damaged`: it could not be read. `packed`: an archive inside the artifact. `static`: a
-    static library, which runs only as part of what is linked with it."""
+    static library, which runs only as part of what is linked with it. `unknown`: whatever
+    else may hold code."""
     reason: str
 
 

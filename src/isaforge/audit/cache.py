@@ -8,6 +8,8 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
+import shutil
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +19,8 @@ from isaforge import __version__
 from isaforge.base.files import cache_dir, write_file
 
 _ANALYSER = ("artifacts", "audit", "binary", "isa")
+_SECONDS_KEPT = 30 * 24 * 3600
+"""How long another version's verdicts stay, since it may be in use in another environment."""
 
 
 @functools.cache
@@ -46,11 +50,24 @@ def load(key: str) -> Any:
 def store(key: str, value: object) -> None:
     body = json.dumps(value).encode()
     with suppress(OSError):
+        is_first = not _folder().exists()
         write_file(_entry(key), _checksum(body) + b"\n" + body)
+        if is_first:
+            _drop_old_versions()
+
+
+def _drop_old_versions() -> None:
+    for folder in _folder().parent.iterdir():
+        if time.time() - folder.stat().st_mtime > _SECONDS_KEPT:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _folder() -> Path:
+    return cache_dir("audit") / analyser_id()
 
 
 def _entry(key: str) -> Path:
-    return cache_dir("audit") / analyser_id() / key[:2] / key[2:]
+    return _folder() / key[:2] / key[2:]
 
 
 def _checksum(body: bytes) -> bytes:

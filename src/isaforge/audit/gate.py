@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaforge.artifacts.claims import level_claim
+from isaforge.artifacts.sources import PACKAGE_SUFFIXES
 from isaforge.audit.accepted import Accepted
 from isaforge.audit.artifact import ArtifactAudit, Scan, assemble
 from isaforge.audit.results import Evidence
-from isaforge.audit.run import scan_artifact
+from isaforge.audit.run import PathLike, scan_artifact
 from isaforge.audit.wording import evidence_sentence, likely_flag
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
-from isaforge.isa.features import display, level_name, level_of
+from isaforge.isa.features import LEVELS, display, level_name, level_of
 
 __all__ = ["Accepted", "GateError", "GateResult", "check_gate"]
 
@@ -92,13 +92,18 @@ class GateResult:
 
 
 def check_gate(
-    path: str | os.PathLike[str],
+    path: PathLike,
     level: int,
     accepted: Sequence[Accepted] = (),
     *,
     progress: Progress = SILENT,
 ) -> GateResult:
     """Hold an artifact to `level`. Raises if it, or a binary that is not accepted, is damaged."""
+    if level not in LEVELS:
+        raise IsaforgeError(f"{level!r} is not a level", "give 1, 2, 3 or 4")
+    # Packages inside an artifact only draw a warning, so a folder of them would always pass.
+    if any(file.name.endswith(PACKAGE_SUFFIXES) for file in Path(path).glob("*")):
+        raise IsaforgeError(f"{path} is a folder of packages", "put each through the gate")
     artifact, scan = scan_artifact(Path(path), accepted, cache=True, jobs=None, progress=progress)
     artifact = replace(artifact, claim=level_claim(level, conda=artifact.kind == "conda"))
 
@@ -113,7 +118,8 @@ def check_gate(
             scan.files,
         ),
     )
-    for gap in audit.damaged:
+    if audit.damaged:
+        gap = audit.damaged[0]
         raise IsaforgeError(f"{path}: {gap.file}: {gap.reason}", "build it again")
     audit = _with_side_modules(audit)
     return GateResult(audit, level, tuple(_stale(accepted, scan, audit)))

@@ -110,6 +110,8 @@ def _is_foreign(audit: ArtifactAudit) -> bool:
     """Whether it is for another machine, and not a package that carries firmware or a sysroot."""
     if any(binary.architecture == "i386" for binary in audit.binaries):
         return False
+    if audit.subdir:
+        return audit.subdir != "noarch" and not audit.subdir.endswith("-64")
     wheel = WheelName.of(audit.path)
     return audit.kind == "binary" or bool(wheel and wheel.platform != "any")
 
@@ -127,6 +129,8 @@ def _way_out(audit: ArtifactAudit, cpu: Cpu) -> str:
     if audit.kind == "conda" and audit.claim.features - cpu.features:
         return f"install it again for that CPU, with CONDA_OVERRIDE_ARCHSPEC={cpu.archspec} set"
     if audit.kind == "wheel" and audit.claim.source == "label" and cpu.lacks(audit.claim.features):
+        if cpu.level == 1:
+            return "install the release's plain wheel"
         return (
             f"install the release's build for v{cpu.level} or below, which may be its plain wheel"
         )
@@ -134,7 +138,7 @@ def _way_out(audit: ArtifactAudit, cpu: Cpu) -> str:
     if audit.kind == "conda":
         return selector
     return (
-        f"try an earlier release, build it from source for {gcc_flag(cpu.level)}, or, if"
+        f"try an earlier release, build it from source with {gcc_flag(cpu.level)}, or, if"
         f" conda-forge has it, find a build that runs: {selector}"
     )
 

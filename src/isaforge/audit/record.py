@@ -27,6 +27,7 @@ def to_record(audit: ArtifactAudit) -> Record:
         "version": audit.version,
         "build": audit.build,
         "environment": audit.environment,
+        "subdir": audit.subdir,
         "level": audit.level,
         "requires": ordered(audit.requires),
         "dispatched": ordered(audit.dispatched),
@@ -52,6 +53,7 @@ def from_record(record: Mapping[str, Any]) -> ArtifactAudit:
     names = "path", "kind", "name", "version", "build", "environment", "files"
     return ArtifactAudit(
         **{name: record[name] for name in names},
+        subdir=record.get("subdir"),
         claim=Claim(frozenset(record["claim"]["features"]), record["claim"]["source"]),
         requires=frozenset(record["requires"]),
         dispatched=frozenset(record["dispatched"]),

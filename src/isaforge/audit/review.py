@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
@@ -13,9 +11,10 @@ from isaforge.audit.findings import Finding
 from isaforge.audit.gpu import check_gpu
 from isaforge.audit.judge import check_claim, check_cpu, check_host
 from isaforge.audit.regression import check_against
-from isaforge.audit.run import audit_paths
+from isaforge.audit.run import Paths, audit_paths, path_list
 from isaforge.audit.tags import TagTarget, check_tags
 from isaforge.audit.variants import check_variants
+from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.host import host_cpu, host_is_x86_64
@@ -28,6 +27,11 @@ class Target(TagTarget):
     cpu: Cpu | None = None
     gpu: int | None = None
     """A compute capability, as 86 for 8.6."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.gpu is not None and not (isinstance(self.gpu, int) and self.gpu >= 20):
+            raise IsaforgeError(f"{self.gpu!r} is not a compute capability", "give 86 for 8.6")
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,16 @@ class Review:
 
 
 def review(
-    paths: Iterable[str | os.PathLike[str]],
+    paths: Paths,
     target: Target = Target(),
     *,
-    against: Iterable[str | os.PathLike[str]] = (),
+    against: Paths = (),
     cache: bool = True,
     jobs: int | None = None,
     progress: Progress = SILENT,
 ) -> Review:
     """Audit `paths`, and judge what is there. `against` holds the release before."""
-    given, earlier = [Path(path) for path in paths], list(against)
+    given, earlier = list(dict.fromkeys(path_list(paths))), path_list(against)
     # `dist/*` names a release's variants.json along with its wheels.
     indexes = [path for path in given if path.name.endswith("-variants.json") and path.is_file()]
     inputs = [path for path in given if path not in indexes] or given
@@ -64,7 +68,11 @@ def review(
     audits, unreadable = _sorted_out(audit_paths(inputs, cache=cache, jobs=jobs, progress=progress))
     host = host_cpu() if not target.cpu and host_is_x86_64() else None
     findings = [finding for audit in audits for finding in _check(audit, target, host)]
-    findings += check_variants(audits, indexes)
+    for result in dict.fromkeys(check_variants(audits, indexes)):
+        if isinstance(result, Unreadable):
+            unreadable.append(result)
+        else:
+            findings.append(result)
     if earlier:
         before, lost = _sorted_out(audit_paths(earlier, cache=cache, jobs=jobs, progress=progress))
         unreadable += lost

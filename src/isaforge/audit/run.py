@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaforge.artifacts.model import Artifact, Contents, Source, Tree, Unreadable
@@ -22,9 +22,18 @@ from isaforge.base.files import sha256_of
 from isaforge.base.progress import SILENT, Progress
 from isaforge.binary.backend import slow_path_warning
 
-__all__ = ["Unreadable", "audit_artifact", "audit_paths", "scan_artifact"]
+__all__ = [
+    "PathLike",
+    "Paths",
+    "Unreadable",
+    "audit_artifact",
+    "audit_paths",
+    "path_list",
+    "scan_artifact",
+]
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 
 _AHEAD_PER_CORE = 32
 """How many artifacts may be done early while a large one holds up the results."""
@@ -39,7 +48,7 @@ def audit_artifact(
 
 
 def audit_paths(
-    paths: Iterable[PathLike],
+    paths: Paths,
     *,
     cache: bool = True,
     jobs: int | None = None,
@@ -47,7 +56,7 @@ def audit_paths(
 ) -> Iterator[ArtifactAudit | Unreadable]:
     """Audit every artifact at `paths`, in order: an environment gives one for each package."""
     _warn_if_slow(progress)
-    given = [Path(path) for path in paths]
+    given = path_list(paths)
     found = [(path, source) for path in given for source in find_sources(path)]
     description = f"Auditing {given[0]}" if len(given) == 1 else f"Auditing {len(given)} paths"
     jobs = jobs or core_count()
@@ -73,6 +82,11 @@ def audit_paths(
                 if not (path is previous and _is_empty_remainder(result)):
                     yield result
                 previous = path
+
+
+def path_list(paths: Paths) -> list[Path]:
+    """A lone string is one path, where iterating it would give a path for each character."""
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
 
 
 def scan_artifact(
@@ -114,6 +128,9 @@ class _Reader:
                 scan = self._scan(contents)
         if artifact.kind == "binary" and not scan.binaries:
             raise _no_binary(artifact.path, scan.gaps)
+        if isinstance(source, Tree) and source.editable:
+            reason = "the source of an editable install; audit that folder too"
+            scan = replace(scan, gaps=[*scan.gaps, Gap(source.editable, "unknown", reason)])
         return artifact, scan
 
     def _scan(self, contents: Contents) -> Scan:
@@ -148,11 +165,13 @@ def _no_binary(path: str, gaps: Sequence[Gap]) -> IsaforgeError:
     if not gaps:
         return IsaforgeError(
             f"{path} is not a wheel, a conda package, or an ELF, PE or Mach-O binary",
-            "if it is another kind of archive, unpack it and audit the folder",
+            "for an sdist or a list of requirements, audit what is built or installed from it;"
+            " unpack any other archive, and audit the folder",
         )
     remedies = {
         "damaged": "get the file again",
         "packed": "unpack it first",
         "static": "audit the program or library that is linked with it",
+        "unknown": "get the file again, if it is meant for x86-64",
     }
     return IsaforgeError(f"{path}: {gaps[0].reason}", remedies[gaps[0].kind])

@@ -1,4 +1,4 @@
-"""Outcome the binaries among an artifact's members, and auditing each on a pool of threads.
+"""Finding the binaries among an artifact's members, and auditing each on a pool of threads.
 
 One thread goes through the members and tells by their first bytes which are binaries. The
 pool inflates those, which releases the GIL, and has them analysed.
@@ -12,14 +12,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import partial
-from types import TracebackType
 
 from isaforge.artifacts.members import FileMember, Member
 from isaforge.artifacts.model import Contents
 from isaforge.audit import cache
 from isaforge.audit.accepted import Accepted, symbols_accepted_in
 from isaforge.audit.artifact import Gap, Scan
-from isaforge.audit.nested import gap_in, gap_in_zip, is_nested_zip
+from isaforge.audit.nested import gap_in, gap_in_archive, is_archive
 from isaforge.audit.processes import Analysts
 from isaforge.audit.record import binary_from, binary_record
 from isaforge.audit.results import BinaryAudit
@@ -48,7 +47,7 @@ class Scanner:
     def __enter__(self) -> Scanner:
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self._closed.set()
         self._pool.shutdown(cancel_futures=True)
         self._analysts.close()
@@ -99,7 +98,7 @@ class Scanner:
         if is_binary(head):
             self._analysts.expect(member.size)
             return self._start(self._audit, member, sequential)
-        if is_nested_zip(member.name, head):
+        if is_archive(member.name, head):
             return self._start(self._look_into, member, sequential)
         member.skip()
         return gap_in(member.name, head)
@@ -121,7 +120,7 @@ class Scanner:
         return future
 
     def _look_into(self, member: Member, data: memoryview) -> Outcome:
-        return gap_in_zip(member.name, data, partial(self._analysts.audit, accept=()))
+        return gap_in_archive(member.name, data, partial(self._analysts.audit, accept=()))
 
     def _audit(self, member: Member, data: memoryview) -> Outcome:
         symbols = symbols_accepted_in(member.name, self._accepted)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from isaforge.artifacts.archive import open_zip
 from isaforge.artifacts.claims import label_level
+from isaforge.artifacts.model import Unreadable
 from isaforge.artifacts.variant import NAMESPACE, Properties, level_in, read_variants
 from isaforge.artifacts.wheel import dist_info_of
 from isaforge.artifacts.wheel_name import WheelName
@@ -38,8 +39,17 @@ class _Wheel:
         return Path(self.audit.path).parent
 
 
-def check_variants(audits: Iterable[ArtifactAudit], indexes: Sequence[Path]) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class _Index:
+    variants: dict[str, Properties]
+    names_provider: bool
+
+
+def check_variants(
+    audits: Iterable[ArtifactAudit], indexes: Sequence[Path]
+) -> Iterator[Finding | Unreadable]:
     """`indexes` are variants.json files. Where none is a release's, one beside its wheels is."""
+    yield from (each for each in map(_read_index, indexes) if isinstance(each, Unreadable))
     releases: dict[tuple[str, ...], list[tuple[ArtifactAudit, WheelName]]] = {}
     for audit in audits:
         if audit.kind == "wheel" and (name := WheelName.of(audit.path)):
@@ -47,7 +57,12 @@ def check_variants(audits: Iterable[ArtifactAudit], indexes: Sequence[Path]) -> 
 
     wheels_in = functools.cache(_wheels_in)
     for builds in releases.values():
-        wheels = [_read(audit, name) for audit, name in builds]
+        wheels = []
+        for audit, name in builds:
+            try:
+                wheels.append(_read(audit, name))
+            except (IsaforgeError, OSError) as error:
+                yield Unreadable.because(audit.path, error)
         for wheel in wheels:
             yield from _label_against_variant_json(wheel)
         if any(wheel.name.label for wheel in wheels):
@@ -76,6 +91,15 @@ def _read(audit: ArtifactAudit, name: WheelName) -> _Wheel:
     return _Wheel(audit, name, variants, description | fields)
 
 
+def _read_index(path: Path) -> _Index | Unreadable:
+    try:
+        data = path.read_bytes()
+        variants = read_variants(data, str(path))
+    except (IsaforgeError, OSError) as error:
+        return Unreadable.because(path, error)
+    return _Index(variants, NAMESPACE in str(json.loads(data).get("providers")))
+
+
 def _label_against_variant_json(wheel: _Wheel) -> Iterator[Finding]:
     label, variants = wheel.name.label, wheel.variants
     if variants is None:
@@ -96,25 +120,24 @@ def _label_against_variant_json(wheel: _Wheel) -> Iterator[Finding]:
 
 def _wheels_against_index(
     wheels: Sequence[_Wheel], indexes: Sequence[Path], neighbours: Sequence[WheelName]
-) -> Iterator[Finding]:
+) -> Iterator[Finding | Unreadable]:
     filename = wheels[0].name.variants_filename
     places = [*indexes, *(wheel.folder / filename for wheel in wheels)]
-    index = next((path for path in places if path.name == filename and path.is_file()), None)
+    place = next((path for path in places if path.name == filename and path.is_file()), None)
 
     def finding(message: str, wheel: _Wheel = wheels[0], *, warning: bool = False) -> Finding:
         return Finding(wheel.audit.path, "variant-files", message, _REINDEX, warning=warning)
 
-    if index is None:
+    if place is None:
         if len(wheels) > 1:
             message = f"There is no {filename}, without which uv ignores the labelled wheels."
             yield finding(message, warning=True)
         return
-    try:
-        listed = read_variants(index.read_bytes(), str(index))
-    except IsaforgeError as error:
-        yield finding(error.message)
+    if isinstance(index := _read_index(place), Unreadable):
+        yield index
         return
 
+    listed = index.variants
     for wheel in wheels:
         label = wheel.name.label
         if label and label not in listed:
@@ -128,8 +151,7 @@ def _wheels_against_index(
         yield finding(
             f"{filename} lists {', '.join(absent)}, of which no wheel is here.", warning=True
         )
-    providers = json.loads(index.read_bytes()).get("providers")
-    if any(NAMESPACE in each for each in listed.values()) and NAMESPACE not in str(providers):
+    if any(NAMESPACE in each for each in listed.values()) and not index.names_provider:
         message = f"{filename} names no provider for {NAMESPACE}, so uv ignores its levels."
         yield finding(message, warning=True)
 

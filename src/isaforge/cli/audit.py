@@ -44,7 +44,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show every artifact, binary and feature.")
 @click.option(
-    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use: all of them."
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use; by default all."
 )
 @click.option("--no-cache", is_flag=True, help="Neither read nor write cached verdicts.")
 @json_option

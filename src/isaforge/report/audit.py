@@ -20,7 +20,7 @@ from isaforge.audit.wording import cpu_phrase, need_phrase, promise_phrase
 from isaforge.base.text import counted
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, ordered
-from isaforge.isa.names import GENERATIONS, level_cpu, named_cpu
+from isaforge.isa.names import generations, level_cpu
 from isaforge.report import terminal
 from isaforge.report.audit_table import STYLES, show_generations
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
@@ -87,7 +87,7 @@ class _View:
                 self._show_evidence(audit.evidence)
         if self.in_full:
             terminal.fields(self._facts(audit))
-        elif name != audit.title:
+        elif name not in (audit.title, audit.path):
             say(styled(f"  {audit.path}", QUIET))
         if self.verbose:
             for binary in audit.binaries:
@@ -112,6 +112,8 @@ class _View:
             return styled(f"{name} is not for x86-64.", UNSURE)
         if audit.unanalysed:
             return styled(f"{name} shows no fault, but was only analysed in part.", UNSURE)
+        if not audit.files and not audit.name:
+            return styled(f"{name} is empty.", UNSURE)
         if not audit.binaries:
             code = "native code that runs as it stands" if audit.gaps else "native code"
             return styled(f"{name} has no {code}.", GOOD)
@@ -167,7 +169,8 @@ class _View:
             say(f"    {each.file}")
             if each.instruction:
                 place = self._symbol(each.function) if each.function else f"{each.address or 0:#x}"
-                say("    ", styled(each.instruction, "cyan"), styled(" in ", QUIET), place)
+                word = " in " if each.function else " at "
+                say("    ", styled(each.instruction, "cyan"), styled(word, QUIET), place)
             if len(each.call_path) > 1:
                 path = " > ".join(map(self._symbol, each.call_path))
                 say(styled("    reached by ", QUIET), path)
@@ -179,7 +182,7 @@ class _View:
 
 
 def _generations_without(feature: str) -> int:
-    return sum(feature not in named_cpu(name).features for name in GENERATIONS)
+    return sum(feature not in cpu.features for cpu in generations())
 
 
 def _show_binary(binary: BinaryAudit) -> None:
@@ -212,6 +215,8 @@ def _on_gpu(audit: ArtifactAudit, capability: int) -> Text:
     fitting = sum(runs_on_gpu(cuda, capability) for cuda in code)
     if not code:
         return styled("no CUDA fat binaries to check")
+    if not fitting:
+        return styled(f"{card} will not run it", BAD)
     if fitting < len(code):
         return styled(f"{card} runs {fitting} of its {len(code)} CUDA binaries", BAD)
     slowly = any(needs_compiling(cuda, capability) for cuda in code)
@@ -232,7 +237,7 @@ def _show_summary(review: Review) -> None:
     if cpu:
         name = cpu_phrase(cpu) if review.target.cpu else f"this CPU, {cpu_phrase(cpu)}"
         answers: Counter[str] = Counter(runs_on(audit, cpu) for audit in audits)
-        words = {"yes": "run", "no": "will not", "unsure": "unsure"}
+        words = {"yes": "will run", "no": "will not", "unsure": "unsure"}
         counts = [
             styled(f"{answers[key]} {word}", STYLES[key])
             for key, word in words.items()

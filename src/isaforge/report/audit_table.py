@@ -9,7 +9,7 @@ from rich.text import Text
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.judge import chosen_build, runs_on
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.names import GENERATIONS, named_cpu
+from isaforge.isa.names import generations
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
 
 STYLES = {"yes": GOOD, "no": BAD, "unsure": UNSURE}
@@ -22,7 +22,7 @@ def show_generations(named: Sequence[tuple[str, ArtifactAudit]], *, in_full: boo
 
     The names come last, where a long one squeezes no column.
     """
-    cpus = [named_cpu(name) for name in GENERATIONS]
+    cpus = generations()
     few_have_code = sum(bool(audit.binaries) for _, audit in named) <= _SCREENFUL
     rows = [
         [*(_cell(audit, cpu) for cpu in cpus), styled(name)]
