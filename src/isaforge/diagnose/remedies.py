@@ -13,6 +13,10 @@ from isaforge.isa.features import display, level_of
 from isaforge.isa.flags import gcc_flag, rustc_flag
 from isaforge.isa.gates import pin_name
 
+UNHIDE_FEATURES = (
+    "set its CPU type to `host` (Proxmox, QEMU) or `host-passthrough` (libvirt), or turn off "
+    "processor compatibility (Hyper-V) or EVC (VMware); then power-cycle it"
+)
 _LEVELLED_BUILD = re.compile(r"x86_64_v([2-4])")
 
 
@@ -39,7 +43,8 @@ def ways_out(package: Package | None, missing: Collection[str], cpu: Cpu | None)
         return [*steps, _lower_variant(package, level)]
     if package.installer == "pip" and cpu:
         steps.append(_other_release(package, cpu))
-    where = "" if package.installer == "conda" else "if conda-forge has it, "
+    # `import cv2` and the wheel opencv-python are both conda-forge's opencv.
+    where = "" if package.installer == "conda" else "if conda-forge has it (its name may differ), "
     selector = f"isaforge selector {shlex.quote(package.name)} -c conda-forge -o channel"
     build = "isaforge init SOURCE -o spec.yaml && isaforge build spec.yaml -o out"
     return [
@@ -51,11 +56,7 @@ def ways_out(package: Package | None, missing: Collection[str], cpu: Cpu | None)
 
 def virtual_machine(missing: Collection[str], *, certain: bool = True) -> str:
     lead = "this is a virtual machine, which" if certain else "if this is a virtual machine, it"
-    return (
-        f"{lead} may be hiding {display(missing) or 'features'}: set its CPU type to `host` "
-        "(Proxmox, QEMU) or `host-passthrough` (libvirt), or turn off processor compatibility "
-        "(Hyper-V) or EVC (VMware); then power-cycle it"
-    )
+    return f"{lead} may be hiding {display(missing) or 'features'}: {UNHIDE_FEATURES}"
 
 
 def _rebuild(level: int) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from isaforge.diagnose.remedies import UNHIDE_FEATURES
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, level_of, ordered
 from isaforge.report import terminal
@@ -41,10 +42,7 @@ def show_cpus(cpus: Sequence[Cpu], common: Cpu) -> None:
         if cpu.may_hide_features:
             say()
             say(styled(f"{cpu.name} is a virtual machine, which may be hiding features.", UNSURE))
-            terminal.next_step(
-                "set its CPU type to `host` (Proxmox, QEMU) or `host-passthrough` (libvirt), or "
-                "turn off processor compatibility (Hyper-V) or EVC (VMware); then power-cycle it"
-            )
+            terminal.next_step(UNHIDE_FEATURES)
 
 
 def _show_one(cpu: Cpu) -> None:
