@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from isaforge.base.errors import IsaforgeError
+from isaforge.diagnose.launch import Launch
+from isaforge.diagnose.running import run_command
 from support.programs import DATA, isaforge, run, validated
 
 RUN = [sys.executable, "-m", "isaforge", "run"]
@@ -160,6 +163,22 @@ def test_a_command_that_cannot_start_is_said_to_be_that(tmp_path, content, mode,
         (tmp_path / "tool").write_bytes(content)
         (tmp_path / "tool").chmod(mode)
     assert message in isaforge("run", tmp_path / "tool", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("word", "remedy"),
+    [
+        ("tool", "write ./tool"),
+        ("THREADS=1", "begin the command with `env`"),
+        ("python app.py", "separate words"),
+        ("./", "name a program"),
+    ],
+)
+def test_a_slip_in_the_command_is_named(tmp_path, word, remedy):
+    (tmp_path / "tool").touch()
+    with pytest.raises(IsaforgeError) as refusal:
+        run_command([word], launch=Launch(cwd=tmp_path))
+    assert remedy in refusal.value.remedy
 
 
 # A process has one tracer at most, so under a first `run` a second really cannot trace.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
+import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -81,10 +83,18 @@ def locate(name: str, launch: Launch) -> str:
     else:
         found = shutil.which(name, path=os.pathsep.join(os.get_exec_path(launch.env)))
     if not found:
-        one_word = "give the command and its arguments as separate words, or use sh -c '...'"
-        remedy = one_word if " " in name else "check its spelling, and activate its environment"
-        raise IsaforgeError(f"{name}: no such command", remedy)
+        raise IsaforgeError(f"{shlex.quote(name)}: no such command", _likely_slip(name, launch))
     return found
+
+
+def _likely_slip(name: str, launch: Launch) -> str:
+    if re.match(r"\w+=", name):
+        return "to set a variable, begin the command with `env`"
+    if " " in name:
+        return "give the command and its arguments as separate words, or use sh -c '...'"
+    if Path(launch.cwd or "", name).is_file():
+        return f"for the file of that name, write {shlex.quote(f'./{name}')}"
+    return "check its spelling, and activate its environment"
 
 
 def interpreter_of(script: str) -> list[str]:
@@ -101,6 +111,8 @@ def _head(path: str) -> bytes:
 
 def _cannot_start(name: str, launch: Launch, error: OSError) -> IsaforgeError:
     path = locate(name, launch)
+    if Path(path).is_dir():
+        return IsaforgeError(f"cannot run {path}: it is a folder", "name a program")
     if error.errno != errno.ENOENT:
         remedy = "check that it is a program for this machine, and that you may run it"
         return IsaforgeError(f"cannot run {path}: {error.strerror}", remedy)
