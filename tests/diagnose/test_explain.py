@@ -2,6 +2,9 @@
 
 import gzip
 import io
+import os
+import pty
+import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
@@ -28,7 +31,13 @@ MESSAGES = [
     ("illegal-instruction", ">>> import dlib as d\nIllegal instruction: 4", "selector dlib"),
     ("illegal-instruction", "zsh: illegal hardware instruction  python app.py", "newer CPU"),
     ("illegal-instruction", "Command 'x' died with <Signals.SIGILL: 4>.", "newer CPU"),
-    ("illegal-instruction", "On my aarch64 board: Illegal instruction", "knows only x86-64"),
+    (
+        "illegal-instruction",
+        "On my aarch64 board: Illegal instruction",
+        "is aarch64, let a debugger",
+    ),
+    ("illegal-instruction", "PID: 41 (python)\nSignal: 4 (ILL)", "newer CPU"),
+    ("illegal-instruction", "1/2 Test #1: sums ....***Exception: Illegal  0.12 sec", "newer CPU"),
     ("illegal-instruction", "Main process exited, code=dumped, status=4/ILL", "newer CPU"),
     ("illegal-instruction", ">>> from fast.io import read\nIllegal instruction", "is of fast,"),
     ("illegal-instruction", "$ python -c 'import fast; f()'\nIllegal instruction", "is of fast,"),
@@ -57,6 +66,11 @@ MESSAGES = [
         "[ 88.1] traps: python3[412] trap invalid opcode ip:7f11a2b3c4d5 sp:7ffc00112233 error:0 "
         "in libfast.so.2[7f11a2000000+1c2000]",
         "The instruction is in libfast.so.2.",
+    ),
+    (
+        "kernel-trap",
+        "traps: App::Load 2[7] trap invalid opcode ip:55aa sp:7ffe\nerror:0\n in app[55+6a]",
+        "The process was App::Load 2. The instruction is in app.",
     ),
     (
         "fault-handler",
@@ -88,7 +102,6 @@ MESSAGES = [
         "The tool is nasm.",
     ),
     ("build-tool", "ERROR: BUILD:3:1: Executing genrule //:gen failed (Exit 132)", "--host_copt"),
-    ("dll-initialisation", "DLL load failed: 动态链接库(DLL)初始化例程失败。", "Visual C++"),
     (
         "build-step",
         "cc -mavx -o gen gen.c\n./gen > t.h\nmake: *** [Makefile:4: t.h] Error 132",
@@ -100,6 +113,16 @@ MESSAGES = [
         "MSVC ignored /arch:SSE2",
     ),
     ("tensorflow-requires", f"{TENSORFLOW}\nAborted (core dumped)", "requires SSE4.1"),
+    (
+        "tensorflow-requires",
+        "It says: compiled to use AVX instructions, but these aren't available on your machine",
+        "requires AVX",
+    ),
+    (
+        "tensorflow-could-be-faster",
+        "to use the following CPU instructions in performance critical operations:  AVX AVX2",
+        "The CPU has AVX, AVX2,",
+    ),
     (
         "tensorflow-could-be-faster",
         "Your CPU supports instructions that this TensorFlow binary was not compiled to use: "
@@ -139,7 +162,7 @@ MESSAGES = [
     ("jax-requires", "This version of jaxlib was built using AVX instructions", "requires AVX"),
     (
         "bundle-requires",
-        "ImportError: fast 1.0 cannot run on this CPU: its lowest build (x86-64-v3) needs AVX, "
+        "ImportError: select 1.0 cannot run on this CPU: its lowest build (x86-64-v3) needs AVX, "
         "AVX2, which this CPU lacks or its operating system has turned off.",
         "even the lowest needs AVX, AVX2.",
     ),
@@ -170,8 +193,15 @@ MESSAGES = [
     ),
     (
         "cuda-capability",
-        "GeForce GT 710 with CUDA capability sm_35 is not compatible with the current PyTorch",
-        "--gpu 3.5",
+        "GeForce GT 710 with CUDA capability sm_35 is not compatible with the current PyTorch\n"
+        "RuntimeError: CUDA error: no kernel image is available for execution on the device",
+        "isaforge audit --gpu 3.5",
+    ),
+    (
+        "cuda-capability-range",
+        "Found GPU0 Quadro P400 which is of cuda capability 6.1.\n    Minimum and Maximum cuda "
+        "capability supported by this version of PyTorch is\n    (7.0) - (12.0)",
+        "The card has 6.1, and the build is for 7.0 to 12.0.",
     ),
     (
         "unsupported-wheel",
@@ -232,6 +262,31 @@ def test_the_shells_message_is_known_in_other_languages(message):
 
 
 @pytest.mark.parametrize(
+    "message",
+    [
+        "Eine DLL-Initialisierungsroutine ist fehlgeschlagen.",
+        "Une routine d\u2019initialisation d\u2019une bibliothèque de liens dynamiques (DLL)",
+        "Error en una rutina de inicialización de biblioteca de vínculos dinámicos (DLL).",
+        "Uma rotina de inicialização da biblioteca de vínculo dinâmico (DLL) falhou.",
+        "Произошел сбой в программе инициализации библиотеки динамической компоновки (DLL).",
+        "动态链接库(DLL)初始化例程失败。",
+        "動態連結程式庫 (DLL) 初始化例行程序失敗。",
+    ],
+)
+def test_windows_message_is_known_in_other_languages(message):
+    assert kinds(f"ImportError: DLL load failed: {message}") == ["dll-initialisation"]
+
+
+def test_a_test_runner_is_not_blamed_for_the_code_that_it_called():
+    text = (
+        "Fatal Python error: Illegal instruction\n\nCurrent thread 0x02 (most recent call first):\n"
+        '  File "/home/me/project/test_sums.py", line 24 in test_sums\n'
+        '  File "/v/lib/python3.12/site-packages/pluggy/_callers.py", line 103 in _multicall\n'
+    )
+    assert "pluggy" not in all_that_is_said(text)
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "collected 132 items in 0.132 s; offset -4",
@@ -242,6 +297,7 @@ def test_the_shells_message_is_known_in_other_languages(message):
         "gcc -mavx2 -c protoc.c",
         "The Sigillum library was installed",
         "This module was compiled to use NumPy 1.x instructions",
+        "It says that it was compiled to use ... instructions",
         CELERON,
     ],
 )
@@ -342,6 +398,7 @@ def test_what_pythons_fault_handler_really_says_is_known(python_with_fastmath):
 
 def test_the_json_holds_many_diagnoses_and_the_cpu():
     named = {kind: text for kind, text, _ in MESSAGES if "status" not in kind}
+    del named["cuda-no-kernel-image"]
     text = ("\n" * 700).join([CELERON, *named.values()])
     document = isaforge_json("explain", "explain", input=text, status=1)
     assert {each["kind"] for each in document["diagnoses"]} == named.keys()
@@ -361,5 +418,17 @@ def test_a_log_with_nothing_known_is_said_to_be_that():
     assert "Nothing that isaforge knows" in isaforge("explain", "-", input="all is well").stdout
 
 
-def test_a_log_that_cannot_be_read_is_not_clean(tmp_path):
-    assert "No such file" in isaforge("explain", tmp_path / "absent", status=2).stderr
+def test_a_log_that_cannot_be_read_is_not_clean():
+    message = isaforge("explain", "Illegal instruction", status=2).stderr
+    assert "No such file" in message
+    assert "pipe in the text itself" in message
+
+
+def test_one_ctrl_d_ends_a_paste():
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"Illegal instruction\n\x04")
+    command = [sys.executable, "-m", "isaforge", "explain"]
+    result = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=60)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "line 1: Illegal instruction" in result.stdout

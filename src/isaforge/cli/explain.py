@@ -1,17 +1,22 @@
 """`isaforge explain`"""
 
+import io
 import sys
-from contextlib import nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.progress import Progress
 from isaforge.cli.shared import Exit, example, json_option
 
 
 @click.command(
     "explain",
-    epilog=example("isaforge explain build.log", "python train.py 2>&1 | isaforge explain"),
+    epilog=example(
+        "isaforge explain build.log", "python -X faulthandler app.py 2>&1 | isaforge explain"
+    ),
 )
 @click.argument("log", default="-", type=click.Path(allow_dash=True, readable=False))
 @json_option
@@ -27,14 +32,35 @@ def command(log: str, as_json: bool) -> None:
     from isaforge.report.progress import TerminalProgress
 
     progress = TerminalProgress()
-    piped = log == "-"
-    name, size = ("standard input", 0) if piped else (log, Path(log).stat().st_size)
-    if piped and sys.stdin.isatty():
-        progress.note("Paste the text, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
-    with nullcontext(sys.stdin.buffer) if piped else Path(log).open("rb") as stream:
-        explanation = explain_log(stream, name, size, progress)
+    if log == "-":
+        name = "standard input"
+        explanation = explain_log(_standard_input(progress), name)
+    else:
+        name = log
+        with _opened(log) as stream:
+            explanation = explain_log(stream, name, Path(log).stat().st_size, progress)
     if as_json:
         print_json(explanation_document(explanation))
     else:
         show_explanation(explanation, name)
     sys.exit(Exit.FINDING if explanation.has_finding else Exit.OK)
+
+
+def _standard_input(progress: Progress) -> BinaryIO:
+    if not sys.stdin:
+        raise IsaforgeError("standard input is closed", "give the path of a log")
+    if not sys.stdin.isatty():
+        return sys.stdin.buffer
+    progress.note("Paste the text, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
+    # In one read: a terminal's end of file ends only the read that meets it.
+    return io.BytesIO(sys.stdin.buffer.read())
+
+
+def _opened(log: str) -> BinaryIO:
+    try:
+        return Path(log).open("rb")
+    except OSError as error:
+        raise IsaforgeError(
+            f"cannot read {log}: {error.strerror}",
+            "give the path of a log, or pipe in the text itself: echo 'TEXT' | isaforge explain",
+        ) from error

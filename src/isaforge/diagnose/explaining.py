@@ -112,7 +112,7 @@ def _diagnose(group: Sequence[Sighting], clues: Mapping[str, str], cpu: Cpu | No
     cause, steps = _filled(sign.cause, known), _first_of_each(_filled(sign.next, known))
     if sign.lacks_features:
         cause += [_against(cpu, features)] if cpu else []
-        steps += _ways_out(sign, details.get("module"), features, cpu)
+        steps += _ways_out(sign, details, features, cpu)
     evidence = {each.line: each.excerpt for each in reversed(group[:_MOST_QUOTED])}
     return Diagnosis(
         sign.id,
@@ -178,10 +178,11 @@ def _against(cpu: Cpu, required: frozenset[str]) -> str:
 
 
 def _ways_out(
-    sign: Sign, module: str | None, required: frozenset[str], cpu: Cpu | None
+    sign: Sign, details: Mapping[str, str], required: frozenset[str], cpu: Cpu | None
 ) -> list[str]:
     missing = cpu.lacks(required) if cpu else required
-    if sign.severity == "fatal" and (name := sign.package or module):
+    name = sign.package or details.get("project") or details.get("module")
+    if sign.severity == "fatal" and name:
         steps = ways_out(Package(name), missing, cpu)
     else:
         steps = [virtual_machine(missing)] if cpu and cpu.may_hide_features else []

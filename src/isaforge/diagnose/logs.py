@@ -49,7 +49,11 @@ def stretches(stream: BinaryIO, name: str, advance: Callable[[int], None]) -> It
             text, start = text[end - MARGIN :], MARGIN
         text += _COLOUR.sub("", block) if "\x1b" in block else block
     if not start and not text.strip():
-        raise IsaforgeError(f"{name} is empty", "give the text of the error; add 2>&1 to a pipe")
+        raise IsaforgeError(
+            f"{name} is empty",
+            "give the text of the error; the shell's own message enters no pipe, so for a crash "
+            "use: isaforge run -- COMMAND",
+        )
     yield Stretch(text, start, len(text), line)
 
 

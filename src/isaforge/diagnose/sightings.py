@@ -24,7 +24,7 @@ _MOST_OF_A_SIGN = 200
 _MOST_FLAG_LISTS = 256
 # Every x86-64 CPU lists it once, about a hundred characters into its flags.
 _IN_EVERY_FLAG_LIST = re.compile("fxsr(?!_)")
-_CULPRITS = {"module", "library", "wheel", "capability"}
+_CULPRITS = {"module", "project", "library", "wheel", "capability"}
 
 Details = tuple[tuple[str, str], ...]
 

@@ -21,11 +21,14 @@ signs:
   - id: illegal-instruction
     severity: fatal
     title: A program died of an illegal instruction
-    cues: [instru, sigill, signal 4, 4/ill, istruzione, maschinenbefehl, käsky, utasítás, ukaz,
-           inštrukcia, yönerge, miskomando, lệnh, инструк, інструк, прадпісаньне, εντολή, 명령어, 指令]
+    cues: [instru, sigill, signal 4, 4/ill, (ill), "*exception", istruzione, maschinenbefehl, käsky,
+           utasítás, ukaz, inštrukcia, yönerge, miskomando, lệnh, инструк, інструк, прадпісаньне,
+           εντολή, 명령어, 指令]
     patterns:
       - illegal (?:hardware )?instruction(?! was encountered)
-      - \bSIGILL\b|status=4/ILL|(?:by|with|from|received|caught|on) signal 4\b
+      - \bSIGILL\b|(?:by|with|from|received|caught|on) signal 4\b
+      # systemctl's, coredumpctl's and CTest's words for it.
+      - 'status=4/ILL|signal: 4 \(ILL\)|\*\*\*Exception: Illegal\b'
       # strsignal(3), as the GNU C Library translates it.
       - ung.ltiger maschinenbefehl|instruction non permise|istruzione non consentita
       - instrucci.n (?:ilegal|non permitida)|instru..o ilegal|la instrucció no és permesa
@@ -51,6 +54,7 @@ signs:
       - The last import before it is of {module}, which may load other packages in turn.
       - The text mentions {architecture}, and isaforge knows only x86-64.
     next: &run-it
+      - "if that machine is {architecture}, let a debugger name the library: gdb -ex run -ex bt --args COMMAND"
       - 'on that machine, name the library and the feature: isaforge run -- python -c "import {module}"'
       - "on that machine, name the library and the feature: isaforge run -- COMMAND"
 
@@ -92,7 +96,9 @@ signs:
     title: The kernel logged an illegal instruction
     cues: [opcode]
     patterns:
-      - (?:(?P<program>[\w.+/-]{1,16})\[\d+\] )?trap invalid opcode(?:.{0,80}?\bin (?P<library>[\w.+-]+))?
+      - >-
+        (?:(?:traps: )?(?P<program>(?<=traps:\s)[^\n[]{1,15}|[\w.+/-]{1,15})\[\d+\] )?trap invalid
+        opcode(?:[\s\S]{0,80}?\berror:\w+ in (?P<library>[\w.+-]+))?
     lacks_features: true
     cause:
       - The process was {program}.
@@ -109,22 +115,26 @@ signs:
     patterns:
       - 'fatal python error: illegal instruction|windows fatal exception: code 0xc000001d'
     after:
-      # Frames of the standard library and of importlib may come first, but no other thread's.
-      - \s[\s\S]*?current thread(?:(?!thread 0x)[\s\S])*?(?:site|dist)-packages[/\\]+(?P<module>[a-z]\w*)
+      # Frames of importlib and of the standard library may come first, but not another thread's, nor
+      # the user's own: the package that called those, such as a test runner, is not at fault.
+      - >-
+        \s[\s\S]*?current thread(?:(?!thread 0x|file\s\\?["“](?!<frozen|[^"\n]*(?:[/\\]lib(?:64)?|-packages)[/\\]))[\s\S])*?(?:site|dist)-packages[/\\]+(?P<module>\w+)
     lacks_features: true
     cause:
       - Compiled code that Python called was most likely built for a newer CPU.
       - The innermost package in the traceback is {module}; the code is its own, or a library's that it loads.
-    next: *run-it
+    next:
+      - "on that machine, name the library and the feature: isaforge run -- COMMAND"
 
   - id: dll-initialisation
     severity: possible
     title: A DLL failed while it was being loaded
-    cues: [routine, (dll), winerror 1114]
+    cues: [routine, (dll), winerror 1114, rutina de, rotina de, инициализации]
     patterns:
       - \(?DLL\)? initialization routine failed|DLL-Initialisierungsroutine|WinError 1114\b
       - rutina de inicializaci.n de biblioteca|routine d.initialisation d.une biblioth
-      - программе инициализации библиотеки|\(DLL\)初始化例程失败
+      - rotina de inicializa..o da biblioteca|программе инициализации библиотеки
+      - \(DLL\)\s?初始化例(?:程失败|行程序失敗)
     before:
       - (?:site|dist)-packages[/\\]+(?P<module>[a-z]\w*)
     lacks_features: true
@@ -178,7 +188,7 @@ signs:
       - The build goes on without it, for the compiler's default of SSE2, unless another /arch is given.
       - That is harmless where a baseline build is wanted, and otherwise means that the level never arrived.
     next:
-      - "for x64, give no /arch at v1, /arch:SSE4.2 at v2 (Visual Studio 2022 17.10 or later), /arch:AVX2 at v3 and /arch:AVX512 at v4"
+      - "for x64, give no /arch at v1, /arch:SSE4.2 at v2 (update Visual Studio if it does not know that one), /arch:AVX2 at v3 and /arch:AVX512 at v4"
       - "see what the result really requires: isaforge audit FILE"
 
   # Programs that check the CPU themselves.
@@ -188,7 +198,8 @@ signs:
     title: TensorFlow requires {features}, which the CPU lacks
     cues: [compiled]
     patterns:
-      - was compiled to use (?P<features>[\w.]+) instructions
+      - was compiled to use (?P<features>\w[\w.]*) instructions
+      - compiled to use (?P<features>\w[\w.]*) instructions, but these are(?:n['’]t| not)
     package: tensorflow
     lacks_features: true
     cause:
@@ -197,12 +208,12 @@ signs:
   - id: tensorflow-could-be-faster
     severity: harmless
     title: TensorFlow runs, and a faster build of it exists
-    cues: [compiled, performance-critical]
+    cues: [compiled, performance-critical, critical operations]
     patterns:
       - 'was not compiled to use:?(?P<features>(?: (?-i:[A-Z][A-Z\d_.]+))*)'
-      - was(?:n['’]t| not) compiled to use (?P<features>[\w.]+) instructions
+      - was(?:n['’]t| not) compiled to use (?P<features>\w[\w.]*) instructions
       - >-
-        instructions in performance-critical operations(?::|\. to enable the following
+        instructions in performance[-\s]critical operations(?::|\. to enable the following
         instructions:)(?P<features>(?: (?-i:[A-Z][A-Z\d_.]+))*)
     cause:
       - This is a notice, and the cause of no failure.
@@ -241,14 +252,14 @@ signs:
       - It only warns, and crashes when it reaches such an instruction.
       - On an Apple Silicon Mac, the cause is an x86-64 Python under Rosetta.
     next:
-      - 'install its variant for older CPUs: pip install "polars[rtcompat]", or for releases whose message names it, polars-lts-cpu in the place of polars'
+      - 'on an x86-64-v2 CPU, install its variant for older CPUs: pip install "polars[rtcompat]", or for releases whose message names it, polars-lts-cpu in the place of polars'
 
   - id: jax-requires
     severity: fatal
     title: jaxlib requires {features}, which the CPU lacks
     cues: [jaxlib was, built using]
     patterns:
-      - jaxlib was built using (?P<features>[\w.]+) instructions
+      - jaxlib was built using (?P<features>\w[\w.]*) instructions
     package: jaxlib
     lacks_features: true
     cause:
@@ -256,11 +267,11 @@ signs:
 
   - id: bundle-requires
     severity: fatal
-    title: "{module} has no build for this CPU"
+    title: "{project} has no build for this CPU"
     cues: [lowest build, its lowest]
     patterns:
       - >-
-        (?P<module>\b\w[\w.-]{0,99}) \S+ cannot run on this CPU: its lowest build \S+ needs
+        (?P<project>\b\w[\w.-]{0,99}) \S+ cannot run on this CPU: its lowest build \S+ needs
         (?P<features>[\w.,\s]{1,300}?), which
     lacks_features: true
     cause:
@@ -312,6 +323,7 @@ signs:
     cues: [no kernel, kernel image, nokernelimage, no_binary_for_gpu]
     patterns:
       - no kernel image is available|cudaErrorNoKernelImageForDevice|CUDA_ERROR_NO_BINARY_FOR_GPU
+    yields_to: [cuda-capability]
     cause:
       - It was compiled for other compute capabilities than the card's, which may be too old or too new for it. The CPU is not at fault.
     next:
@@ -334,10 +346,25 @@ signs:
       - The card has {capability}.
       - The package needs at least {minimum}.
       - A newer driver does not help, since the code for this card was never compiled.
-    next:
+    next: &fit-the-card
+      - "list the installed packages that have no code for the card: isaforge audit --gpu {capability}"
       - "find a release that has code for the card, and pin it: isaforge audit WHEEL --gpu {capability}"
       - "find a release that has code for the card, and pin it: isaforge audit WHEEL --gpu CAPABILITY"
       - "or build one, with that capability in its spec: isaforge init SOURCE -o spec.yaml"
+
+  - id: cuda-capability-range
+    severity: possible
+    title: PyTorch warns that it was not built for the card's compute capability
+    cues: [capability]
+    patterns:
+      - >-
+        of cuda capability (?P<capability>\d+\.\d)\. Minimum and Maximum cuda capability [\w\s]{0,60}?\((?P<minimum>\d+\.\d)\)
+        - \((?P<maximum>\d+\.\d)\)
+    yields_to: [cuda-capability]
+    cause:
+      - The card has {capability}, and the build is for {minimum} to {maximum}.
+      - A card below that range cannot run it. One just above it often can.
+    next: *fit-the-card
 
   # Installers.
 
