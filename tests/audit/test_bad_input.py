@@ -115,6 +115,20 @@ def test_a_file_that_is_no_artifact_is_not_called_clean(tmp_path, content, cause
     assert cause in refusal(path)
 
 
+def test_a_zip_of_wheels_is_not_called_clean(tmp_path):
+    path = tmp_path / "artifact.zip"
+    with zipfile.ZipFile(path, "w") as download:
+        download.write(package(tmp_path, ".whl"), "demo-1.0-py3-none-any.whl")
+    assert "is a zip of packages" in refusal(path)
+
+
+def test_an_address_is_refused_without_its_secrets():
+    [result] = audit_paths(["https://me:secret@example.org/t/secret/demo.whl?key=secret"])
+    assert "example.org" in result.path
+    assert "is an address, not a file" in result.message
+    assert "secret" not in repr(result)
+
+
 def test_a_pipe_is_not_waited_for(tmp_path):
     os.mkfifo(tmp_path / "pipe.so")
     assert "not a regular file" in refusal(tmp_path / "pipe.so")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from isaforge.artifacts.bundle import BundledBuild
 from isaforge.artifacts.claims import NO_CLAIM, Claim
 from isaforge.artifacts.members import Member
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.text import redact
 
 Kind = Literal["wheel", "conda", "binary", "folder"]
 
@@ -77,6 +79,10 @@ class Unreadable:
     def because(cls, path: str | Path, error: IsaforgeError | OSError) -> Unreadable:
         if isinstance(error, IsaforgeError):
             return cls(str(path), error.message, error.remedy)
+        # A path has lost the double slash by which a URL's secrets are found.
+        if address := re.match(r"(https?):/+(.*)", Path(path).as_posix()):
+            url = redact(f"{address[1]}://{address[2]}")
+            return cls(url, f"{url} is an address, not a file", "download it, and audit the file")
         message = f"cannot read {path}: {error.strerror or error}"
         return cls(str(path), message, "check the path and its permissions")
 

@@ -71,10 +71,20 @@ def open_source(source: Source) -> Iterator[Contents]:
             if source.suffix == ".conda" or conda.is_conda_zip(archive):
                 with conda.open_conda(archive, source) as contents:
                     yield contents
+            elif _is_zip_of_packages(archive.namelist()):
+                raise IsaforgeError(
+                    f"{source} is a zip of packages", "unpack it, and audit the folder"
+                )
             else:
                 yield wheel_contents(archive, source)
     else:
         yield Contents(Artifact(str(source), "binary"), [file], file.size)
+
+
+def _is_zip_of_packages(names: list[str]) -> bool:
+    """As a CI service hands them over. Taken for one artifact, it could never fail."""
+    packages = [name for name in names if name.endswith(PACKAGE_SUFFIXES) and name.count("/") <= 1]
+    return bool(packages) and not any(".dist-info/" in name for name in names)
 
 
 def _in_folder(root: Path) -> Iterator[Source | Unreadable]:
