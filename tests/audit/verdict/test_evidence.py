@@ -130,7 +130,8 @@ def test_baseline_code_that_only_points_at_avx_code_is_dispatching(tmp_path):
     body = "volatile float y = x; x = y * y"
     source = ordinary_functions(20, body, '__attribute__((target("avx")))')
     source += "int choose(int (**)(int)); float run(float x) { return x * choose(table); }"
-    assert audit(tmp_path, source, CHECK).requires == set()
+    source += "int level_for_the_chooser(void) { return can_go_wide(); }"
+    assert audit(tmp_path, source).requires == set()
 
 
 def test_a_popular_function_that_touches_a_check_does_not_guard_its_callers(tmp_path):
