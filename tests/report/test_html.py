@@ -77,6 +77,7 @@ def seen(audit_page):
         opened: open("wide", 2), other: open("wide", 4), closed: open("wide", 4),
         byName: sortBy(0), reversed: sortBy(0), byNeed: sortBy(1), byNehalem: sortBy(4),
         typed: set("text", "AVX"), cleared: set("text", ""), onCore2: set("show", "0"),
+        inTrouble: set("show", "trouble"),
         images: document.images.length, title: document.title,
         paper: paper(document.body), contrast: leastContrast(),
     }"""
@@ -107,6 +108,7 @@ def test_rows_filter(seen):
     assert seen["typed"] == ["wide 1.0"]
     assert len(seen["cleared"]) == 4
     assert sorted(seen["onCore2"]) == ["mid 1.0", "wide 1.0"]
+    assert sorted(seen["inTrouble"]) == ["broken.whl", "mid 1.0", "wide 1.0"]
 
 
 def test_names_from_packages_stay_text(seen):
@@ -149,10 +151,14 @@ def test_resolve_without_an_audit_never_says_runs(channel, tmp_path):
     page = (tmp_path / "p.html").read_text()
     assert "○ installs" in page
     assert "✓ runs" not in page
+    assert "<small>not known</small>" in page  # what `quiet` requires
 
 
 def test_a_survey_shows_the_broken_claim(channel, tmp_path):
     isaforge("channel", "survey", channel, "--html", tmp_path / "page.html", status=1)
-    names, detail = in_browser(tmp_path / "page.html", '[set("show", "trouble"), open("quiet", 0)]')
+    names, detail = in_browser(
+        tmp_path / "page.html", '[set("show", "findings"), open("quiet", 0)]'
+    )
     assert names == ["quiet 1.0"]
+    assert "linux-64/quiet-1.0-0.conda" in (tmp_path / "page.html").read_text()
     assert "but declares nothing" in detail

@@ -12,6 +12,7 @@ from isaforge.audit.findings import Finding
 from isaforge.audit.judge import check_claim, chosen_build, lacking, runs_on
 from isaforge.audit.review import Review
 from isaforge.audit.wording import cpu_phrase, leading
+from isaforge.conda.platforms import X86_PLATFORMS
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display
 from isaforge.isa.names import generations
@@ -71,8 +72,11 @@ def _requirement(audit: ArtifactAudit) -> str:
 
 def _row(audit: ArtifactAudit, cpus: Sequence[Cpu], findings: Sequence[Finding]) -> Row:
     cells = [audit_cell(audit, cpu) for cpu in cpus]
-    file = PurePath(audit.path).name if audit.name else ""
-    return Row(audit.title, file, audit.level, _requirement(audit), cells, findings)
+    # A conda package can have the same file name on every platform.
+    path = PurePath(audit.path)
+    file = f"{path.parent.name}/{path.name}" if path.parent.name in X86_PLATFORMS else path.name
+    caption = file if audit.name else ""
+    return Row(audit.title, caption, audit.level, _requirement(audit), cells, findings)
 
 
 def _unreadable_row(unreadable: Unreadable, cpus: Sequence[Cpu]) -> Row:

@@ -28,11 +28,12 @@ def write_resolve_page(path: Path, resolution: Resolution) -> None:
 
 
 def _row(name: str, asked: bool, resolution: Resolution) -> Row:
-    cells, needs = [], set[str]()
+    cells, needs, is_audited = [], set[str](), False
     for outcome in resolution.outcomes:
         record = next((each for each in outcome.environment if each.name == name), None)
         if record:
             audit = resolution.audits.get(record)
+            is_audited |= audit is not None
             needs |= audit.requires if audit else record.claimed
             cell = _cell(record, outcome, resolution)
             cells.append(replace(cell, caption=f"{record.version} {record.build}"))
@@ -41,7 +42,9 @@ def _row(name: str, asked: bool, resolution: Resolution) -> Row:
         else:
             cells.append(Cell("absent", f"{cpu_phrase(outcome.cpu)} does not install {name}."))
     most = f"at most {display(leading(frozenset(needs)))}" if needs else ""
-    return Row(name, "asked for" if asked else "", level_covering(needs), most, cells)
+    level = level_covering(needs) if needs or is_audited else None
+    caption = "asked for" if asked else ""
+    return Row(name, caption, level, most if level else "not known", cells)
 
 
 def _cell(record: Record, outcome: Outcome, resolution: Resolution) -> Cell:
