@@ -103,6 +103,9 @@ def test_a_broken_package_is_recorded_once_and_does_not_stop_the_rest(channel, f
     assert file_names(first["unreadable"]) == ["demo-1.0-0.conda"]
     assert (len(first["artifacts"]), first["summary"]["beyond_claim"]) == (3, 1)
     assert (second["workload"]["to_read"], second["unreadable"]) == (0, first["unreadable"])
+    moved = channel.rename(channel.with_name("moved"))
+    (error,) = channel_json("survey", moved, *fresh, status=2)["unreadable"]
+    assert error["message"].startswith(f"{moved}/linux-64/demo-1.0-0.conda ")
 
 
 def test_a_file_that_was_missing_or_not_the_indexed_one_is_tried_again(channel, fresh):
@@ -140,6 +143,7 @@ def test_a_package_with_a_damaged_binary_does_not_count_as_clean(tmp_path):
         (["conda-frog"], "conda-frog is not a folder"),
         (["channel/linux-64"], "name the folder above it, with --platform linux-64"),
         (["channel/linux-64/demo-1.0-0.conda"], "use `isaforge audit`"),
+        (["channel", "--dry-run", "--html", "page.html"], "no results for --html"),
         (["channel", "--name", "absent"], "nothing in channel matches the filters"),
         (["channel", "--version", ">>1"], "is not a constraint on conda versions"),
     ],
@@ -149,9 +153,25 @@ def test_a_wrong_source_or_filter_is_explained(channel, monkeypatch, arguments, 
     assert message in channel_command("survey", *arguments, status=2).stderr
 
 
-def test_a_channel_with_a_damaged_index_or_none_is_an_error(channel):
+def test_a_damaged_index_is_an_error(channel):
     (channel / "linux-64/repodata.json").write_text('{"packages": {')
     assert "index of" in channel_command("survey", channel, status=2).stderr
-    for index in channel.glob("*/repodata.json"):
-        index.unlink()
-    assert "but no index" in channel_command("survey", channel, status=2).stderr
+
+
+def test_files_that_the_index_has_yet_to_list_are_surveyed_unless_it_removed_them(channel):
+    index = channel / "linux-64/repodata.json"
+    index.write_text(json.dumps({"packages.conda": {}, "removed": ["demo-1.0-0.conda"]}))
+    (channel / "linux-64/cut-1.0-0.conda").write_text("PK")
+    found = channel_json("survey", channel, status=2)
+    assert file_names(found["artifacts"]) == ["base-1.0-0.tar.bz2", FAULTY, "honest-1.0-0.conda"]
+    assert file_names(found["unreadable"]) == ["cut-1.0-0.conda"]
+    text = channel_command("survey", channel, "--name", "d*", "--version", "2", status=1).stdout
+    assert f"{FAULTY} (not indexed yet) requires" in text and "Of 1 package " in text
+
+
+@pytest.mark.parametrize(
+    ("folder", "message"), [("linux-64", "one platform of a channel"), ("pkgs", "loose files")]
+)
+def test_a_flat_folder_of_conda_packages_is_explained(tmp_path, folder, message):
+    pack_conda(tmp_path / folder, {})
+    assert message in channel_command("survey", tmp_path / folder, status=2).stderr

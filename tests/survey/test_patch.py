@@ -1,5 +1,5 @@
 import json
-import shutil
+import shlex
 
 import pytest
 from ruamel.yaml import YAML
@@ -67,18 +67,65 @@ def test_the_yaml_says_the_same_in_conda_forges_form(channel, tmp_path):
     ]
 
 
-def test_conda_index_applies_the_instructions_that_are_copied_in(channel, tmp_path):
-    channel_command("patch", channel, "-o", tmp_path / "out")
-    shutil.copytree(tmp_path / "out", channel, dirs_exist_ok=True)
-    conda_index(channel)
+def follow(report):
+    """Run the commands with which a report ends."""
+    copy, index = map(shlex.split, report.rpartition("or: ")[2].split(" && "))
+    run(*copy)
+    assert index[:3] == ["python", "-m", "conda_index"]
+    conda_index(*index[3:])
+
+
+def unindex(channel):
+    for index in channel.glob("*/repodata.json"):
+        index.unlink()
+
+
+@pytest.mark.parametrize("is_indexed", [True, False])
+def test_conda_index_applies_the_instructions_as_the_report_says(channel, tmp_path, is_indexed):
+    if not is_indexed:
+        unindex(channel)
+    follow(channel_command("patch", channel, "-o", tmp_path / "my patches").stdout)
     assert (chosen(channel, "core2"), chosen(channel, "x86_64_v2")) == ("1.0", "2.0")
 
 
 def test_conda_index_takes_the_packaged_instructions_for_a_sharded_index(channel, tmp_path):
-    channel_command("patch", channel, "-o", tmp_path / "out")
-    generator = tmp_path / "out/isaforge-patches-1-0.conda"
-    conda_index(channel, "--write-shards", "--patch-generator", generator)
+    conda_index(channel, "--write-shards")
+    follow(channel_command("patch", channel, "-o", tmp_path / "out").stdout)
     assert records(channel)[FAULTY]["depends"] == ["base", GATE_V2]
+    # Without the package, the sharded index would have overwritten them.
+    assert instructions(channel) == instructions(tmp_path / "out")
+
+
+def test_a_gated_tar_bz2_does_not_pass_its_dependencies_to_the_conda_of_its_name(channel):
+    add_package(channel, "demo", "1.0", 3, suffix=".tar.bz2", depends=["old"])
+    channel_command("patch", channel, "--apply")
+    conda_index(channel)
+    assert records(channel)["demo-1.0-0.tar.bz2"]["depends"] == ["old", GATE_V3]
+    assert records(channel)["demo-1.0-0.conda"]["depends"] == []
+
+
+def test_apply_on_an_unindexed_folder_takes_effect_when_it_is_indexed(channel):
+    unindex(channel)
+    assert "the index lacks 1 of them" in channel_command("patch", channel, "--apply").stderr
+    assert not list(channel.glob("*/repodata.json"))
+    channel_command("survey", channel, "--name", "demo")
+    conda_index(channel)
+    assert (chosen(channel, "core2"), chosen(channel, "x86_64_v2")) == ("1.0", "2.0")
+
+
+def test_undo_ungates_in_an_index_that_was_first_made_after_the_patch(channel):
+    unindex(channel)
+    channel_command("patch", channel, "--apply", "--gate", "conda-forge")
+    conda_index(channel)
+    channel_command("patch", channel, "--undo")
+    assert records(channel)[FAULTY]["depends"] == ["base"]
+
+
+def test_an_index_whose_layout_cannot_be_patched_is_not_said_to_be(channel):
+    conda_index(channel, "--repodata-next")
+    before = tree(channel)
+    assert "v3 layout" in channel_command("patch", channel, "--apply", status=2).stderr
+    assert tree(channel) == before
 
 
 @pytest.mark.parametrize("solver", ["libmamba", "classic", "micromamba", "rattler"])
@@ -158,12 +205,16 @@ def test_undo_leaves_the_gate_where_another_platform_has_come_to_need_it(channel
 
 
 def test_a_served_channels_own_patches_are_carried_into_the_new_instructions(channel, tmp_path):
-    theirs = {"packages.conda": {FAULTY: {"license": "MIT"}}, "remove": ["old-1-0.conda"]}
+    theirs = {
+        "packages": {"demo-2.0-0.tar.bz2": {"depends": ["base <2"]}},
+        "packages.conda": {FAULTY: {"license": "MIT"}},
+        "remove": ["old-1-0.conda"],
+    }
     (channel / "linux-64/patch_instructions.json").write_text(json.dumps(theirs))
     with serving(channel) as server:
         channel_command("patch", server.url, "-o", tmp_path / "out")
     merged = instructions(tmp_path / "out")
-    assert merged["packages.conda"] == {FAULTY: {"license": "MIT", "depends": ["base", GATE_V2]}}
+    assert merged["packages.conda"] == {FAULTY: {"license": "MIT", "depends": ["base <2", GATE_V2]}}
     assert merged["remove"] == ["old-1-0.conda"]
 
 

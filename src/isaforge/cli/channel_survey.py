@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from isaforge.base.errors import IsaforgeError
 from isaforge.cli.shared import Exit, example, html_option, json_option
 from isaforge.cli.survey_options import survey_options
 
@@ -41,6 +42,8 @@ def command(
     from isaforge.report.survey import plan_document, show_plan, show_survey, survey_document
     from isaforge.survey.run import open_survey
 
+    if dry_run and html:
+        raise IsaforgeError("--dry-run has no results for --html to show", "leave one of them out")
     progress = TerminalProgress()
     with open_survey(source, options, progress) as survey:
         if dry_run:

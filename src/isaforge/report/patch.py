@@ -72,16 +72,10 @@ def show_patch(patch: Patch, output: Path | None, applied: Applied | None) -> No
     if output:
         _show_written(patch, output)
     if patch.gated and applied:
-        gates = counted(applied.gate_packages, "gate package")
-        added = f", and added {gates}" if applied.gate_packages else ""
-        say(styled(f"Gated {len(patch.gated):,} of {total} in {label}{added}.", GOOD))
-        _show_set_aside(applied.set_aside)
-        say(f"To take it back: isaforge channel patch {shlex.quote(label)} --undo")
-    elif patch.gated:
+        _show_applied(patch, applied)
+    elif patch.gated and output:
         say(f"The patch gates {len(patch.gated):,} of {total}; {label} is not changed yet.")
-        terminal.next_step(
-            f"add --apply; or copy {output}/*/ into the channel, and run conda-index"
-        )
+        terminal.next_step(_how_to_publish(patch, output))
 
 
 def show_undone(channel: str, undone: Undone) -> None:
@@ -91,6 +85,33 @@ def show_undone(channel: str, undone: Undone) -> None:
     else:
         say("The index has changed since the patch, so the gate's own packages stay.")
     _show_set_aside(undone.set_aside)
+
+
+def _show_applied(patch: Patch, applied: Applied) -> None:
+    label, total = patch.survey.source.label, counted(patch.survey.workload.artifacts, "package")
+    gates = counted(applied.gate_packages, "gate package")
+    added = f", and added {gates}" if applied.gate_packages else ""
+    say(styled(f"Gated {len(patch.gated):,} of {total} in {label}{added}.", GOOD))
+    if unindexed := sum(not gating.verdict.file.is_indexed for gating in patch.gated):
+        terminal.warning(f"the index lacks {unindexed:,} of them: conda-index adds each, gated")
+    _show_set_aside(applied.set_aside)
+    if patch.is_sharded:
+        terminal.warning(
+            "conda-index --write-shards drops the gates, "
+            "unless its --patch-generator is the package that -o writes"
+        )
+    say(f"To take it back: isaforge channel patch {shlex.quote(label)} --undo")
+
+
+def _how_to_publish(patch: Patch, output: Path) -> str:
+    subdirs = sorted({*patch.instructions, *(each.subdir for each in patch.gate_packages)})
+    if patch.folder is None:
+        return f"copy {' and '.join(subdirs)} from {output} into the channel, and run conda-index"
+    copy = ["cp", "-r", *(str(output / subdir) for subdir in subdirs), str(patch.folder)]
+    index = ["python", "-m", "conda_index", str(patch.folder)]
+    if patch.is_sharded:
+        index += ["--write-shards", "--patch-generator", str(output / GENERATOR.file_name)]
+    return f"add --apply, or: {shlex.join(copy)} && {shlex.join(index)}"
 
 
 def _show_written(patch: Patch, output: Path) -> None:

@@ -118,7 +118,9 @@ def show_rest(total: int, *, stderr: bool = False) -> None:
 
 def title(verdict: Verdict) -> str:
     file = verdict.file
-    return file.file_name if file.depends is None else f"{file.platform}/{file.file_name}"
+    if file.depends is None:
+        return file.file_name
+    return f"{file.platform}/{file.file_name}" + ("" if file.is_indexed else " (not indexed yet)")
 
 
 def _counts(tally: Tally) -> Iterator[Text]:

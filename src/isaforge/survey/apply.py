@@ -31,8 +31,9 @@ from isaforge.conda.index import (
     section_of,
 )
 from isaforge.conda.package import write_package
+from isaforge.survey.instructions import instructions_text
 from isaforge.survey.journal import Additions, Changes, Journal
-from isaforge.survey.patch import Patch, instructions_text
+from isaforge.survey.patch import Patch
 
 Document = dict[str, Any]
 
@@ -74,19 +75,18 @@ def apply_patch(patch: Patch, channel: Path) -> Applied:
     if not additions:
         return Applied(0, ())
     with channel_lock(channel):
+        indexes = _gated_indexes(patch, channel, additions)
         packages, records = _missing_gates(patch, channel / "noarch")
-        gates = _reissued(channel / "noarch", partial(_add_records, records)) if records else {}
-        indexes: Changes = {}
-        for subdir, files in additions.items():
-            indexes |= _reissued(channel / subdir, partial(_add_dependencies, files))
-            # With this file in place, conda-index keeps the gates when it indexes again.
-            text = instructions_text(patch.instructions[subdir])
-            indexes[channel / subdir / INSTRUCTIONS] = text.encode()
-        Journal.of(channel).note(additions, packages | gates | indexes)
+        gates: Changes = {}
+        if records and any(channel.glob(f"*/{INDEX}")):
+            gates = _reissued(channel / "noarch", partial(_add_records, records))
+        # An index that does not exist yet is noted too, so that an undo sees when it has come.
+        absent: Changes = dict.fromkeys(channel / subdir / INDEX for subdir in additions)
+        Journal.of(channel).note(additions, absent | packages | gates | indexes)
         # In this order, a client never meets a dependency that the channel cannot satisfy.
         for changes in (packages, gates, indexes):
             _make(changes)
-    return Applied(len(records), _removed(gates | indexes))
+    return Applied(len(records if gates else packages), _removed(gates | indexes))
 
 
 def undo_patch(channel: Path) -> Undone:
@@ -104,6 +104,17 @@ def undo_patch(channel: Path) -> Undone:
         journal.discard()
     ungated = sum(map(len, journal.additions.values()))
     return Undone(ungated, True) if originals else Undone(ungated, False, _removed(changes))
+
+
+def _gated_indexes(patch: Patch, channel: Path, additions: Additions) -> Changes:
+    changes: Changes = {}
+    for subdir, files in additions.items():
+        if (channel / subdir / INDEX).exists():
+            changes |= _reissued(channel / subdir, partial(_add_dependencies, files))
+        # With this file in place, conda-index keeps the gates when it indexes again.
+        text = instructions_text(patch.instructions[subdir])
+        changes[channel / subdir / INSTRUCTIONS] = text.encode()
+    return changes
 
 
 def _missing_gates(patch: Patch, noarch: Path) -> tuple[Changes, dict[str, Document]]:
@@ -164,6 +175,11 @@ def _add_records(records: Mapping[str, Document], index: Document) -> None:
 
 
 def _add_dependencies(files: Mapping[str, list[str]], index: Document) -> None:
+    if any(index.get("v3", {}).values()):
+        raise IsaforgeError(
+            "the channel's index has the experimental v3 layout, which isaforge cannot patch",
+            "index it without --repodata-next",
+        )
     for name, adds in files.items():
         if record := index.get(section_of(name), {}).get(name):
             record["depends"] = list(dict.fromkeys([*record.get("depends", []), *adds]))

@@ -3,100 +3,166 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeGuard
+from pathlib import Path
+from typing import Literal
 
 import rattler
 import requests
 
 from isaforge.base.download import NotFoundError, fetch, local_path
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.progress import Progress
+from isaforge.base.progress import SILENT
+from isaforge.base.text import printable
 from isaforge.conda.channels import Channel
-from isaforge.conda.index import INDEX, INSTRUCTIONS, SECTIONS, subdirs_of
+from isaforge.conda.index import INDEX, INSTRUCTIONS, read_document, subdirs_of
+from isaforge.conda.package import read_index
 from isaforge.conda.platforms import X86_PLATFORMS
 from isaforge.conda.records import Record
 from isaforge.conda.settings import load_settings
+from isaforge.survey.instructions import (
+    Instructions,
+    are_instructions,
+    no_instructions,
+    patched_depends,
+)
 from isaforge.survey.published import Published, Selection, is_pattern, matches_any
+from isaforge.survey.store import Store
 
-_DEFAULT_SUBDIRS = (*X86_PLATFORMS, "noarch")
+_DEFAULT_SUBDIRS = ("noarch", *X86_PLATFORMS)
+"""First the one that every channel has."""
 
 
 class CondaChannel:
     kind: Literal["conda", "wheel"] = "conda"
 
-    def __init__(self, address: str, progress: Progress) -> None:
+    def __init__(self, address: str, store: Store) -> None:
         self.folder = local_path(address)
         url = self.folder.resolve().as_uri() if self.folder else address
-        self._channel = Channel(url, address, load_settings(), progress, fresh=True)
+        self._channel = Channel(url, address, load_settings(), SILENT, fresh=True)
+        self._store = store
         self.label = self._channel.label
         self.new_session: Callable[[], requests.Session] = self._channel.settings.session
 
     def exists(self) -> bool:
-        """Whether it has an index. A folder of packages without one is an error."""
+        """Whether it has a platform. A folder of conda packages without one is an error."""
         if self.folder is None:
-            return any(self._channel.index(subdir) for subdir in reversed(_DEFAULT_SUBDIRS))
-        if any(self.folder.glob(f"*/{INDEX}")):
+            return any(map(self._has, _DEFAULT_SUBDIRS))
+        if any(map(self._has, subdirs_of(self.folder))):
             return True
-        if (self.folder / INDEX).exists():
+        name = self.folder.resolve().name
+        if (self.folder / INDEX).exists() or (name in _DEFAULT_SUBDIRS and _packages(self.folder)):
             raise IsaforgeError(
                 f"{self.label} is one platform of a channel",
-                f"name the folder above it, with --platform {self.folder.resolve().name}",
+                f"name the folder above it, with --platform {name}",
             )
-        if any(self.folder.glob("*/*.conda")) or any(self.folder.glob("*-64/*.tar.bz2")):
+        if any(self.folder.glob("*.conda")) or any(self.folder.glob("*/*.conda")):
             raise IsaforgeError(
-                f"{self.label} holds conda packages, but no index",
-                "index it with conda-index, or check its files with `isaforge audit`",
+                f"{self.label} holds conda packages, but in no platform's folder such as linux-64",
+                "name the top of a channel, or check loose files with `isaforge audit`",
             )
         return False
 
+    def is_sharded(self) -> bool:
+        """Known only of a folder."""
+        return bool(self.folder and any(self.folder.glob("*/repodata_shards.*")))
+
     def subdirs(self, selection: Selection) -> list[str]:
-        """The selected platforms that it has an index for."""
+        """The selected platforms that it has."""
         wanted = selection.platforms or _DEFAULT_SUBDIRS
         # A server cannot list its platforms, so a pattern is held against the usual ones.
         named = {*_DEFAULT_SUBDIRS, *(each for each in wanted if not is_pattern(each))}
         candidates = subdirs_of(self.folder) if self.folder else sorted(named)
-        return [
-            subdir
-            for subdir in candidates
-            if matches_any(subdir, wanted) and self._channel.index(subdir) is not None
-        ]
+        return [each for each in candidates if matches_any(each, wanted) and self._has(each)]
 
     def files(self, selection: Selection) -> Iterator[Published]:
+        patterns = tuple(name.lower() for name in selection.names) or ("*",)
         versions = _versions(selection.version) if selection.version else None
         for subdir in self.subdirs(selection):
-            for name in self._names(subdir, selection):
-                try:
-                    records = list(self._channel.records(subdir, name))
-                except IsaforgeError as error:
-                    yield Published.unlisted(name, f"{self._channel.url}/{subdir}", error)
-                    continue
-                for record in records:
-                    if versions is None or versions.matches(rattler.Version(record.version)):
-                        yield _published(record, subdir)
+            for file in self._named(subdir, lambda name: matches_any(name.lower(), patterns)):
+                if (
+                    versions is None
+                    or file.listing_error
+                    or versions.matches(rattler.Version(file.version))
+                ):
+                    yield file
 
-    def instructions(self, subdir: str) -> dict[str, Any]:
+    def instructions(self, subdir: str) -> Instructions:
         """The patches that it has already for one platform."""
         address = f"{self._channel.url}/{subdir}/{INSTRUCTIONS}"
         try:
             with self.new_session() as session:
                 document = json.loads(fetch(address, session=session).content)
         except NotFoundError:
-            return {}
+            document = {}
         except ValueError:
             document = None
-        if not _are_instructions(document):
+        if not are_instructions(document):
             raise IsaforgeError(
                 f"{subdir}/{INSTRUCTIONS} of {self.label} is damaged, or of a newer version",
-                "mend it or remove it: the new patch has to include it",
+                "mend it or remove it",
             )
-        return document
+        return no_instructions() | document
 
-    def _names(self, subdir: str, selection: Selection) -> list[str]:
+    def _has(self, subdir: str) -> bool:
+        if self._channel.index(subdir) is not None:
+            return True
+        return bool(self.folder and _packages(self.folder / subdir))
+
+    def _named(self, subdir: str, is_wanted: Callable[[str], bool]) -> Iterator[Published]:
+        """What one platform's index lists, then what else is in its folder."""
+        others = _packages(self.folder / subdir) if self.folder else set()
         index = self._channel.index(subdir)
         names = index.package_names(rattler.PackageFormatSelection.BOTH) if index else []
-        patterns = tuple(name.lower() for name in selection.names)
-        return [name for name in names if not patterns or matches_any(name.lower(), patterns)]
+        for name in filter(is_wanted, names):
+            try:
+                records = list(self._channel.records(subdir, name))
+            except IsaforgeError as error:
+                others = {each for each in others if _name_in(each) != name}
+                yield Published.unlisted(name, f"{self._channel.url}/{subdir}", error)
+                continue
+            for record in records:
+                others.discard(record.file_name)
+                yield _published(record, subdir)
+        others = {each for each in others if is_wanted(_name_in(each))}
+        if self.folder and others:
+            folder, instructions = self.folder.resolve() / subdir, self.instructions(subdir)
+            for name in sorted(others.difference(read_document(folder / INDEX).get("removed", ()))):
+                yield self._unindexed(folder / name, instructions)
+
+    def _unindexed(self, path: Path, instructions: Instructions) -> Published:
+        """A file as conda-index is going to list it."""
+        try:
+            index = read_index(path)
+            size, checksum = self._store.measure(str(path))
+            version = str(rattler.Version(str(index.get("version", ""))))
+        except (IsaforgeError, OSError, rattler.exceptions.InvalidVersionError) as error:
+            cause = printable(str(error).replace(str(path), "this unindexed file"))
+            name = printable(path.name)
+            return Published(_name_in(name), "", "", name, path.as_uri(), listing_error=cause)
+        timestamp = index.get("timestamp")
+        return Published(
+            index["name"],
+            version,
+            path.parent.name,
+            path.name,
+            path.as_uri(),
+            checksum=checksum,
+            size=size,
+            depends=tuple(patched_depends(instructions, path.name, index.get("depends") or ())),
+            timestamp=timestamp if isinstance(timestamp, int) else None,
+            is_indexed=False,
+        )
+
+
+def _packages(folder: Path) -> set[str]:
+    names = os.listdir(folder)  # noqa: PTH208
+    return {name for name in names if name.endswith((".conda", ".tar.bz2")) and name[0] != "."}
+
+
+def _name_in(file_name: str) -> str:
+    return file_name.rsplit("-", 2)[0]
 
 
 def _published(record: Record, subdir: str) -> Published:
@@ -110,15 +176,6 @@ def _published(record: Record, subdir: str) -> Published:
         size=record.size,
         depends=record.depends,
         timestamp=record.timestamp,
-    )
-
-
-def _are_instructions(document: object) -> TypeGuard[dict[str, Any]]:
-    if not isinstance(document, dict) or document.get("patch_instructions_version", 1) != 1:
-        return False
-    return all(
-        isinstance(section, dict) and all(isinstance(patch, dict) for patch in section.values())
-        for section in (document.get(name, {}) for name in SECTIONS)
     )
 
 

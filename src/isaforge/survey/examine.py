@@ -45,7 +45,7 @@ class Examiner:
                 "install the same version on every worker",
             )
         if file.listing_error:
-            return Reading.failed(file, file.listing_error, "mend the index, and survey it again")
+            return Reading.failed(file, file.listing_error, "mend or remove it, and survey again")
         try:
             with (
                 tempfile.TemporaryDirectory(prefix="isaforge-survey-") as scratch,

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import glob
-import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import write_files
@@ -18,11 +16,19 @@ from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import printable
 from isaforge.base.yaml import dump_yaml
 from isaforge.conda.gate import gate_dependencies, gate_packages, level_dependency
-from isaforge.conda.index import INSTRUCTIONS, section_of
+from isaforge.conda.index import INSTRUCTIONS
 from isaforge.conda.package import Package, write_package
 from isaforge.isa.features import display, level_covering
 from isaforge.isa.gates import CONDA_FORGE_GATE, LEVEL_GATE
 from isaforge.survey.conda_channel import CondaChannel
+from isaforge.survey.instructions import (
+    Instructions,
+    instructions_text,
+    patched_depends,
+    set_depends,
+    twin_of,
+)
+from isaforge.survey.published import Published
 from isaforge.survey.run import Survey, SurveyOptions, open_survey
 from isaforge.survey.verdict import Tally, Verdict
 
@@ -45,8 +51,12 @@ class Patch:
     gated: tuple[Gating, ...]
     left: tuple[Verdict, ...]
     """Packages that need more than they claim, and that a gate would keep off ARM machines too."""
-    instructions: Mapping[str, Mapping[str, Any]]
+    instructions: Mapping[str, Instructions]
     """By subdir, its patch_instructions.json: the channel's own patches, and the gates."""
+    folder: Path | None
+    """The channel, unless it is on a server."""
+    is_sharded: bool
+    """conda-index then takes the instructions only as a package."""
 
     @property
     def gate_packages(self) -> list[Package]:
@@ -65,29 +75,16 @@ def open_patch(
                 f"{channel.label} is a wheel index, which has no metadata that could gate a wheel",
                 "find its faulty wheels with `channel survey`, and label them with `wheel tag`",
             )
-        instructions = {
-            subdir: _empty_instructions() | channel.instructions(subdir)
-            for subdir in channel.subdirs(options.selection)
-        }
-        yield _plan(survey, survey.read(progress), instructions, gate)
-
-
-def _plan(
-    survey: Survey, tally: Tally, instructions: dict[str, dict[str, Any]], gate: str
-) -> Patch:
-    gated, left = [], []
-    for verdict in survey.findings():
-        file = verdict.file
-        if verdict.beyond_claim and not file.platform.endswith("-64"):
-            left.append(verdict)
-        elif verdict.beyond_claim:
-            depends = file.depends or ()
-            adds = tuple(each for each in _gates(verdict.requires, gate) if each not in depends)
-            gated.append(Gating(verdict, adds))
-            # An instruction replaces a whole field.
-            section = instructions[file.platform][section_of(file.file_name)]
-            section.setdefault(file.file_name, {})["depends"] = [*depends, *adds]
-    return Patch(survey, tally, tuple(gated), tuple(left), instructions)
+        subdirs = channel.subdirs(options.selection)
+        instructions = {subdir: channel.instructions(subdir) for subdir in subdirs}
+        tally = survey.read(progress)
+        faulty = [verdict for verdict in survey.findings() if verdict.beyond_claim]
+        gated = tuple(_gating(each, gate) for each in faulty if _is_for_x86_alone(each))
+        left = tuple(each for each in faulty if not _is_for_x86_alone(each))
+        _keep_twins_apart(instructions, gated, survey)
+        for gating in gated:
+            _instruct(instructions, gating.verdict.file, gating.adds)
+        yield Patch(survey, tally, gated, left, instructions, channel.folder, channel.is_sharded())
 
 
 def write_patch(patch: Patch, folder: Path) -> None:
@@ -105,25 +102,37 @@ def write_patch(patch: Patch, folder: Path) -> None:
     write_files({folder / name: content for name, content in (instructions | others).items()})
 
 
-def instructions_text(document: Mapping[str, Any]) -> str:
-    return json.dumps(document, indent=2, sort_keys=True) + "\n"
+def _is_for_x86_alone(verdict: Verdict) -> bool:
+    return verdict.file.platform.endswith("-64")
 
 
-def _empty_instructions() -> dict[str, Any]:
-    return {
-        "patch_instructions_version": 1,
-        "packages": {},
-        "packages.conda": {},
-        "remove": [],
-        "revoke": [],
-    }
-
-
-def _gates(requires: frozenset[str], gate: str) -> list[str]:
-    # conda-forge has no gates for single features, so AVX alone rounds up to level 3.
+def _gating(verdict: Verdict, gate: str) -> Gating:
     if gate == CONDA_FORGE_GATE:
-        return level_dependency(level_covering(requires), gate)
-    return gate_dependencies(requires)
+        # conda-forge has no gates for single features, so AVX alone rounds up to level 3.
+        needed = level_dependency(level_covering(verdict.requires), gate)
+    else:
+        needed = gate_dependencies(verdict.requires)
+    depends = verdict.file.depends or ()
+    return Gating(verdict, tuple(each for each in needed if each not in depends))
+
+
+def _keep_twins_apart(
+    instructions: Mapping[str, Instructions], gated: Iterable[Gating], survey: Survey
+) -> None:
+    """Keep the dependencies of a gated `.tar.bz2` from replacing those of its `.conda`."""
+    files = (gating.verdict.file for gating in gated)
+    twins = {(f.platform, f.file_name) for f in files if f.file_name.endswith(".tar.bz2")}
+    for verdict in survey.verdicts() if twins else ():
+        if (verdict.file.platform, twin_of(verdict.file.file_name)) in twins:
+            _instruct(instructions, verdict.file, ())
+
+
+def _instruct(
+    instructions: Mapping[str, Instructions], file: Published, adds: Iterable[str]
+) -> None:
+    own = instructions[file.platform]
+    depends = patched_depends(own, file.file_name, file.depends or ())
+    set_depends(own, file.file_name, [*depends, *adds])
 
 
 def _yaml(gated: Iterable[Gating]) -> str:

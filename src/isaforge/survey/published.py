@@ -29,8 +29,10 @@ class Published:
     depends: tuple[str, ...] | None = None
     """A conda package's dependencies in the index, which a patch may have changed."""
     timestamp: int | None = None
+    is_indexed: bool = True
+    """False for a package in a local channel's folder that the index has yet to list."""
     listing_error: str | None = None
-    """Set where it stands for all the files of a package, which could not be listed."""
+    """Set where it stands for a file, or all those of a package, that could not be listed."""
 
     @classmethod
     def unlisted(cls, name: str, address: str, error: IsaforgeError) -> Published:

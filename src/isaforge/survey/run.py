@@ -18,7 +18,7 @@ from isaforge.audit.workers import core_count
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir
 from isaforge.base.progress import SILENT, Progress
-from isaforge.base.text import counted
+from isaforge.base.text import counted, redact
 from isaforge.binary.backend import slow_path_warning
 from isaforge.survey.examine import Examiner
 from isaforge.survey.published import Selection
@@ -104,8 +104,8 @@ def open_survey(
     """List a channel or index. No package is downloaded until `Survey.read`."""
     database = options.database or cache_dir("survey") / "results.sqlite"
     with open_store(database, analyser_id()) as store:
-        source = open_source(address, store, progress)
-        with progress.task(f"Listing {source.label}"):
+        with progress.task(f"Listing {redact(address)}"):
+            source = open_source(address, store)
             workload = store.take_on(source.files(options.selection))
         if not workload.artifacts:
             raise _nothing_found(source, options.selection)

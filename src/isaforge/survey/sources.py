@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from isaforge.base.download import local_path
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.progress import Progress
 from isaforge.survey.conda_channel import CondaChannel
 from isaforge.survey.published import Published, Selection
 from isaforge.survey.store import Store
@@ -28,8 +27,8 @@ class Source(Protocol):
         """The selected files, in any order."""
 
 
-def open_source(address: str, store: Store, progress: Progress) -> Source:
-    """Tell a channel from a wheel index by whether it has a conda index."""
+def open_source(address: str, store: Store) -> Source:
+    """Tell a channel from a wheel index by whether it has conda's platforms."""
     if not address:
         raise IsaforgeError("the source is empty", "give a folder or a URL; this folder is `.`")
     folder = local_path(address)
@@ -41,7 +40,7 @@ def open_source(address: str, store: Store, progress: Progress) -> Source:
             if folder.exists()
             else "give the folder or the full URL of a conda channel or a wheel index",
         )
-    channel, index = CondaChannel(address, progress), WheelIndex(address, store)
+    channel, index = CondaChannel(address, store), WheelIndex(address, store)
     try:
         return channel if channel.exists() else index
     except IsaforgeError:

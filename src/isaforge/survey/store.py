@@ -123,7 +123,7 @@ class Store:
             **{key: getattr(file, key) for key in ("file_name", "name", "version", "platform")},
             "analyser": self._analyser,
             "is_final": reading.is_final and file.key is not None,
-            **_columns(reading.outcome),
+            **_columns(reading.outcome, file),
         }
         places = ", ".join(f":{column}" for column in row)
         self._db.execute(f"REPLACE INTO results ({', '.join(row)}) VALUES ({places})", row)
@@ -206,9 +206,11 @@ def _published(row: Sequence[Any]) -> Published:
     return Published(**values)
 
 
-def _columns(outcome: ArtifactAudit | Unreadable) -> dict[str, object]:
+def _columns(outcome: ArtifactAudit | Unreadable, file: Published) -> dict[str, object]:
     if isinstance(outcome, Unreadable):
-        return {"error": printable(outcome.message), "remedy": outcome.remedy}
+        # The same content may be met again elsewhere, so its place is not kept.
+        error = _restarted(outcome.message, file.location, file.file_name)
+        return {"error": printable(error), "remedy": outcome.remedy}
     damage = "; ".join(f"{gap.file}: {gap.reason}" for gap in outcome.damaged)
     return {
         "level": outcome.level,
@@ -218,7 +220,7 @@ def _columns(outcome: ArtifactAudit | Unreadable) -> dict[str, object]:
         "beyond_claim": " ".join(ordered(outcome.beyond_claim)),
         "claim_source": outcome.claim.source,
         "unanalysed": json.dumps(outcome.unanalysed) if outcome.unanalysed else None,
-        "error": f"{outcome.path}: {printable(damage)}" if damage else None,
+        "error": f"{file.file_name}: {printable(damage)}" if damage else None,
         "audit": json.dumps(to_record(outcome), separators=(",", ":")),
     }
 
@@ -227,6 +229,7 @@ def _verdict(file: Published, row: Sequence[Any]) -> Verdict:
     level, *lists, claim_source, unanalysed, error, remedy, is_opened = row
     requires, dispatched, claimed, beyond_claim = map(_features, lists)
     claim = Claim(claimed, claim_source)
+    error = error and _restarted(error, file.file_name, file.location)
     if file.depends is not None:
         claim = conda_claim(file.depends)
         beyond_claim = claim.exceeded_by(requires)
@@ -241,6 +244,10 @@ def _verdict(file: Published, row: Sequence[Any]) -> Verdict:
         Unreadable(file.location, error, remedy) if error else None,
         bool(is_opened),
     )
+
+
+def _restarted(text: str, old: str, new: str) -> str:
+    return new + text.removeprefix(old) if text.startswith(old) else text
 
 
 @functools.lru_cache(maxsize=1024)
