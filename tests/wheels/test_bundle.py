@@ -241,6 +241,7 @@ class TestTwoProjects:
 @pytest.mark.parametrize(
     ("second", "cause"),
     [
+        ({"name": "other"}, "different projects"),
         ({"version": "1.1"}, "different releases"),
         ({"tag": "cp312-cp312-manylinux_2_17_x86_64"}, "different Python tags"),
         ({"tag": "cp39-abi3-musllinux_1_2_x86_64"}, "different platforms"),
@@ -305,11 +306,52 @@ def test_a_binary_that_differs_and_that_no_module_links_with_is_refused(tmp_path
         'CDLL(f"{here}/libwork{suffix}")',
         f"'_core{SUFFIX}'",
         "glob('_core*.so')",
+        "CDLL(here / ('_core' + EXTENSION_SUFFIXES[0]))",
+        "CDLL(find_spec('demo._core').origin)",
     ],
 )
 def test_a_file_that_python_opens_by_its_name_is_not_renamed(tmp_path, line):
     wheels = with_library(tmp_path, lambda level: {"demo/ffi.py": f"# see libwork.so\n{line}"})
     assert refusal(tmp_path, *wheels).startswith("demo/ffi.py:2: names demo/")
+
+
+def test_asking_whether_a_module_is_there_names_no_file(tmp_path):
+    source = "folder = Path(find_spec('demo._core').origin).parent"
+    assert not bundled(tmp_path, *levels(tmp_path, lambda level: {"demo/ask.py": source})).warnings
+
+
+def test_binaries_with_one_obstacle_are_one_problem(tmp_path):
+    def files(level):
+        return {f"demo/lib{each}.so": level_library("libctypes.so", level) for each in "abc"}
+
+    message = refusal(tmp_path, *levels(tmp_path, files))
+    assert message.count("differs between levels") == 1
+    assert "Likewise:\n  demo/libb.so\n  demo/libc.so" in message
+
+
+def test_python_files_are_not_kept_for_a_build_that_lacks_their_modules(tmp_path):
+    moved = {
+        "demo/__init__.py": "from ._fast import level",
+        CORE: None,
+        f"demo/_fast{SUFFIX}": extension("_fast", 3),
+    }
+    wheels = level_wheel(tmp_path, 1), level_wheel(tmp_path, 3, moved)
+    message = refusal(tmp_path, *wheels, python_from="v1")
+    assert message.startswith(f"{wheels[1]} lacks modules")
+    assert "demo/_core" in message
+
+
+def test_the_report_tells_wheels_of_one_name_apart(tmp_path):
+    wheels = [level_wheel(tmp_path / f"at{n}", n, labelled=False) for n in (1, 3)]
+    relative = [wheel.relative_to(tmp_path) for wheel in wheels]
+    shown = isaforge("wheel", "bundle", *relative, "-o", "dist", cwd=tmp_path).stdout
+    assert all(str(wheel) in shown for wheel in relative)
+
+
+def test_a_folder_is_answered_with_the_way_to_name_its_wheels(tmp_path):
+    (tmp_path / "wheels").mkdir()
+    result = isaforge("wheel", "bundle", "wheels/", "-o", "dist", cwd=tmp_path, status=2)
+    assert "as in wheels/*.whl" in result.stderr
 
 
 def test_a_module_that_is_compiled_at_some_levels_only_is_refused(tmp_path):

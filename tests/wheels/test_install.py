@@ -6,12 +6,12 @@ import pytest
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.isa.parse import parse_cpu
-from isaforge.wheels.bundle import bundle_wheels
+from isaforge.wheels.bundle import BundleOptions, bundle_wheels
 from isaforge.wheels.choose import choose_wheel
 from isaforge.wheels.index import index_folder
 from isaforge.wheels.interpreter import find_interpreter
 from support.extensions import SUFFIX, TAG, Environment, extension, level_wheel
-from support.packages import pack_wheel, variant_json
+from support.packages import compiled, pack_wheel, variant_json
 from support.programs import HASWELL, isaforge, isaforge_json
 from support.server import serving
 
@@ -205,13 +205,41 @@ def test_a_bundle_counts_as_the_build_that_it_would_load(choose, tmp_path):
     assert choose(tmp_path, "v2-sse3")[0] == f"plain/{name()}"
 
 
-@pytest.mark.parametrize("served", [True, False], ids=["index", "folder"])
-def test_a_wheel_that_does_not_match_its_hash_stops_everything(choose, tmp_path, served):
+def test_a_split_bundle_in_a_subfolder_is_installed_with_its_parts(tmp_path):
+    wheels = [level_wheel(tmp_path / "in", level) for level in (2, 3)]
+    bundle_wheels(wheels, tmp_path / "all" / "parts", BundleOptions(split=True))
+    environment = Environment(tmp_path / "environment")
+    command = "wheel", "install", "demo", "--from", tmp_path / "all", "--cpu", "nehalem"
+    offline = {"VIRTUAL_ENV": environment.folder, "PIP_NO_INDEX": "1"}
+    assert isaforge_json("wheel-install", *command, env=offline)["chosen"]["level"] == 2
+    assert environment.output(LEVEL, model="Nehalem") == "2"
+
+
+def test_a_side_module_that_the_cpu_cannot_run_is_warned_of(tmp_path):
+    source = "void *PyInit_m(void) { return 0; } int count(int x) { return __builtin_popcount(x); }"
+    files = {f"demo/part{number}/m.so": compiled(source) for number in range(30)}
+    level_wheel(tmp_path, 1, files | {"demo/side/m.so": compiled(source, "-mpopcnt")})
+    result = isaforge("wheel", "install", "demo", "--from", tmp_path, "--cpu", "v1", "--dry-run")
+    assert "demo/side/m.so requires POPCNT" in result.stderr
+
+
+def test_code_for_another_machine_is_not_chosen_whatever_its_tag(choose, tmp_path):
+    module = bytearray(extension("_core", 1))
+    module[18:20] = (183).to_bytes(2, "little")  # e_machine: EM_AARCH64
+    level_wheel(tmp_path, 1, {f"demo/_core{SUFFIX}": bytes(module)})
+    assert choose(tmp_path, "v3") == (None, {name(): "its code is not for x86-64"})
+
+
+@pytest.mark.parametrize(
+    ("served", "remedy"), [(True, "run the command again"), (False, "isaforge wheel index")]
+)
+def test_a_wheel_that_does_not_match_its_hash_stops_everything(choose, tmp_path, served, remedy):
     level_wheel(tmp_path, 1, {"demo/unique.txt": str(tmp_path)})
     index_folder(tmp_path)
     level_wheel(tmp_path, 1, {"demo/swapped.py": ""})
-    with serving(tmp_path) as server, pytest.raises(IsaforgeError, match="checksum"):
+    with serving(tmp_path) as server, pytest.raises(IsaforgeError, match="checksum") as caught:
         choose(f"{server.url}/simple" if served else tmp_path, "v1")
+    assert remedy in caught.value.remedy
 
 
 @pytest.mark.parametrize(

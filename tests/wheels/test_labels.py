@@ -113,6 +113,24 @@ def test_another_plain_wheel_is_not_replaced(tmp_path):
     assert plain.read_bytes() == before
 
 
+def test_a_plain_wheel_keeps_its_bytes_however_often_it_is_tagged_v1(tmp_path):
+    wheel = level_wheel(tmp_path, 1)
+    before = wheel.read_bytes()
+    for folder in None, tmp_path / "out", tmp_path / "out":
+        (tagged,) = tag_wheels([wheel], 1, folder)
+        assert tagged.path.read_bytes() == before
+
+
+def test_a_wheel_without_a_record_is_not_taken_as_checked(tmp_path):
+    wheel = level_wheel(tmp_path, 1)
+    files = contents(wheel)
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name in files.keys() - {"demo-1.0.dist-info/RECORD"}:
+            archive.writestr(name, files[name])
+    with pytest.raises(IsaforgeError, match=r"has no demo-1\.0\.dist-info/RECORD"):
+        tag_wheels([wheel], 2)
+
+
 def test_two_wheels_may_not_get_one_name(tmp_path):
     wheels = [level_wheel(tmp_path, 1), level_wheel(tmp_path, 2)]
     with pytest.raises(IsaforgeError, match="would both become"):

@@ -30,7 +30,7 @@ from isaforge.cli.wheel_options import (
     help="Where Python files, data or metadata differ, keep this wheel's. "
     "Give its path, its project's name or its level.",
 )
-@click.option("--name", help="Name the bundled project so, not as in the kept metadata.")
+@click.option("--name", help="Give the bundled project this name.")
 @spec_option
 @json_option
 def command(

@@ -17,7 +17,23 @@ if TYPE_CHECKING:
 FOLDER = click.Path(file_okay=False, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
-wheels_argument = click.argument("wheels", nargs=-1, required=True, metavar="WHEEL...", type=_FILE)
+
+def _only_wheels(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    for path in paths:
+        if path.is_dir() or path.suffix != ".whl":
+            pattern = (path if path.is_dir() else path.parent) / "*.whl"
+            raise click.BadParameter(f"{path} is not a wheel. Name the wheels, as in {pattern}")
+    return paths
+
+
+wheels_argument = click.argument(
+    "wheels",
+    nargs=-1,
+    required=True,
+    metavar="WHEEL...",
+    type=click.Path(exists=True, path_type=Path),
+    callback=_only_wheels,
+)
 spec_option = click.option(
     "--spec", type=_FILE, help="Let through the code that this spec's `accept` section names."
 )

@@ -25,6 +25,7 @@ def choice_document(choice: Choice, *, installed: bool) -> dict[str, object]:
         "python": str(choice.python.path),
         "chosen": _chosen_document(choice.chosen) if choice.chosen else None,
         "installed": installed,
+        "warnings": choice.chosen.warnings if choice.chosen else (),
         "passed_over": [
             _offer_document(each.offer)
             | {"reason": redact(each.reason), "unreadable": each.unreadable}
@@ -61,8 +62,8 @@ def show_choice(choice: Choice, *, installed: bool) -> None:
         terminal.fields(
             {"for": cpu, "requires": needs, "matches": hashes, "python": str(choice.python.path)}
         )
-        for gap in chosen.unanalysed:
-            terminal.warning(f"it may require more, for this was not analysed: {gap}")
+        for warning in chosen.warnings:
+            terminal.warning(warning)
     else:
         terminal.say(terminal.styled(f"No wheel of {name} suits {cpu}.", terminal.BAD))
     _show_passed_over(choice.passed_over)

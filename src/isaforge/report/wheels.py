@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from rich.filesize import decimal
 
 from isaforge.artifacts.bundle import BundledBuild
+from isaforge.audit.wording import need_phrase
 from isaforge.isa.features import display, level_features, level_name, ordered
 from isaforge.isa.gates import wheel_label
 from isaforge.report import terminal
@@ -34,7 +35,8 @@ def show_tagged(tagged: Sequence[TaggedWheel]) -> None:
     for wheel in tagged:
         _warn(wheel.warnings)
         terminal.say("Wrote ", terminal.styled(str(wheel.path), "bold"))
-        terminal.say(f"  Its code needs no more than {level_name(wheel.level)}.")
+        needs = need_phrase(wheel.requires) or "nothing beyond x86-64-v1"
+        terminal.say(f"  The audit found that it requires {needs}.")
     terminal.next_step(shlex.join(["isaforge", "wheel", "index", str(tagged[0].path.parent)]))
 
 
@@ -48,16 +50,14 @@ def index_document(index: WheelIndex) -> dict[str, object]:
 
 def show_index(index: WheelIndex) -> None:
     _warn(index.warnings)
-    rows = [
-        [project.name, str(len(project.files)), ", ".join(project.labels) or "-"]
-        for project in index.projects
-    ]
-    terminal.table(["project", "files", "labels"], rows)
+    rows = []
+    for project in index.projects:
+        wheels = sum(file.endswith(".whl") for file in project.files)
+        rows.append([project.name, str(wheels), ", ".join(project.labels) or "-"])
+    terminal.table(["project", "wheels", "labels"], rows)
     terminal.say("Wrote ", terminal.styled(str(index.root), "bold"))
-    source = ["--from", str(index.root)]
-    terminal.next_step(
-        shlex.join(["isaforge", "wheel", "install", index.projects[0].name, *source])
-    )
+    name, source = index.projects[0].name, shlex.quote(str(index.root))
+    terminal.next_step(f"isaforge wheel install {name} --from {source}")
 
 
 def bundle_document(result: BundleResult) -> dict[str, object]:
@@ -76,8 +76,10 @@ def bundle_document(result: BundleResult) -> dict[str, object]:
 
 def show_bundle(result: BundleResult) -> None:
     _warn(result.warnings)
+    # Unlabelled builds have one file name, and only their folders tell them apart.
+    in_one_folder = len({source.parent for source in result.sources}) == 1
     rows = [
-        [f"v{build.level}", _condition(build), source.name]
+        [f"v{build.level}", _condition(build), source.name if in_one_folder else str(source)]
         for build, source in zip(result.builds, result.sources, strict=True)
     ]
     terminal.table(["build", "needs", "from"], rows)

@@ -20,7 +20,7 @@ from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
 
 # A signature is of the old RECORD, so it cannot stay.
-_RECORD_FILES = ("RECORD", "RECORD.jws", "RECORD.p7s")
+_SIGNATURES = ("RECORD.jws", "RECORD.p7s")
 _BUILD_AGAIN = "build or download it again"
 
 
@@ -74,11 +74,13 @@ def open_wheel(path: Path) -> Iterator[Wheel]:
             for info in archive.infolist()
             if not info.is_dir()
         }
-        record, *_ = [members.pop(f"{dist_info}/{file}", None) for file in _RECORD_FILES]
-        for required in ("METADATA", "WHEEL"):
+        for required in ("METADATA", "WHEEL", "RECORD"):
             if f"{dist_info}/{required}" not in members:
                 raise IsaforgeError(f"{path} has no {dist_info}/{required}", _BUILD_AGAIN)
-        if record and (altered := _altered(record.read(), members)):
+        record = members.pop(f"{dist_info}/RECORD")
+        for signature in _SIGNATURES:
+            members.pop(f"{dist_info}/{signature}", None)
+        if altered := _altered(record.read(), members):
             raise IsaforgeError(
                 f"{path} does not match its RECORD: {', '.join(altered[:5])} changed",
                 f"{_BUILD_AGAIN}; if you edited it, pack it with `wheel pack`",

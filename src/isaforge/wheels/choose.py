@@ -12,7 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.judge import chosen_build, lacking
+from isaforge.audit.judge import check_cpu, chosen_build, lacking, runs_on
 from isaforge.audit.run import audit_artifact
 from isaforge.audit.tags import TagTarget, tag_misfits
 from isaforge.base.download import download, local_path
@@ -37,6 +37,7 @@ class Chosen:
     requires: frozenset[str]
     """Of a bundle, what the build that this CPU would load requires."""
     unanalysed: tuple[str, ...]
+    warnings: tuple[str, ...]
 
     @property
     def level(self) -> int:
@@ -157,7 +158,7 @@ class _Chooser:
         """Fetch and audit a wheel. One that does not match its hash stops the whole choice."""
         if not local_path(offer.file.url):
             self._downloaded.add(offer.release)
-        path = download(offer.file, progress=self.progress)
+        path = _verified_copy(offer, self.progress)
         try:
             with open_wheel(path) as wheel:
                 metadata = wheel.members[f"{wheel.dist_info}/METADATA"].read()
@@ -170,12 +171,13 @@ class _Chooser:
             self.reject(offer, f"its {audit.damaged[0].file} is damaged", unreadable=True)
         elif not _admits(requires_python, self.python):
             self.reject(offer, f"it requires Python {requires_python}")
-        elif missing := _missing(audit, self.cpu):
+        elif missing := lacking(audit, self.cpu):
             self.reject(offer, f"its code requires {display(missing)}, which the CPU lacks")
+        elif runs_on(audit, self.cpu) == "no":
+            self.reject(offer, "its code is not for x86-64")
         else:
-            build = chosen_build(audit, self.cpu)
-            requires = build.requires if build else audit.requires
-            return Chosen(offer, path, requires, audit.unanalysed)
+            warnings = tuple(finding.message for finding in check_cpu(audit, self.cpu))
+            return Chosen(offer, path, _requires(audit, self.cpu), audit.unanalysed, warnings)
         return None
 
 
@@ -203,9 +205,20 @@ def _build_number(offer: Offer) -> tuple[int, str]:
     return int(build.removesuffix(suffix) or -1), suffix
 
 
-def _missing(audit: ArtifactAudit, cpu: Cpu) -> frozenset[str]:
-    refused = audit.bundle and not chosen_build(audit, cpu)
-    return lacking(audit, cpu) | (cpu.lacks(audit.bundle[0].features) if refused else frozenset())
+def _verified_copy(offer: Offer, progress: Progress) -> Path:
+    try:
+        return download(offer.file, progress=progress)
+    except IsaforgeError as error:
+        if not local_path(offer.file.url):
+            raise
+        remedy = "if you changed the folder yourself, run `isaforge wheel index` on it again"
+        raise IsaforgeError(error.message, remedy) from error
+
+
+def _requires(audit: ArtifactAudit, cpu: Cpu) -> frozenset[str]:
+    build = chosen_build(audit, cpu)
+    # The front wheel of a split bundle holds none of a build's code, only what is checked for it.
+    return (build.requires or build.promised) if build else audit.requires
 
 
 def _merit(wheel: Chosen) -> tuple[bool, int, int]:

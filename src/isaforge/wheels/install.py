@@ -27,18 +27,17 @@ def install_wheel(
         if chosen.offer.name.label:  # pip refuses a label in the file name, and only there.
             wheel = Path(scratch, str(chosen.offer.name.with_label(None)))
             shutil.copyfile(chosen.path, wheel)
-        _pip_install(choice, [f"{wheel}{extras}", *pip_options], progress)
+        sources = _source_options(choice.source, chosen.path)
+        _pip_install(choice, [*sources, f"{wheel}{extras}", *pip_options], progress)
         if choice.python.has_release_of(chosen.offer.name):
             # pip keeps an installed wheel of the same version, whichever CPU that was built for.
-            _pip_install(
-                choice, [str(wheel), *pip_options, "--force-reinstall", "--no-deps"], progress
-            )
+            again = [str(wheel), *pip_options, "--force-reinstall", "--no-deps"]
+            _pip_install(choice, again, progress)
 
 
 def _pip_install(choice: Choice, arguments: Sequence[str], progress: Progress) -> None:
-    options = ["--disable-pip-version-check", *_source_options(choice.source)]
     with subprocess.Popen(
-        [*choice.python.pip(), "install", *options, *arguments],
+        [*choice.python.pip(), "install", "--disable-pip-version-check", *arguments],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -52,9 +51,12 @@ def _pip_install(choice: Choice, arguments: Sequence[str], progress: Progress) -
         )
 
 
-def _source_options(source: str) -> list[str]:
+def _source_options(source: str, wheel: Path) -> list[str]:
     folder = local_path(source)
     if not folder:
         return ["--extra-index-url", source]
-    is_index = (folder / "index.html").is_file()
-    return ["--extra-index-url" if is_index else "--find-links", folder.resolve().as_uri()]
+    if (folder / "index.html").is_file():
+        return ["--extra-index-url", folder.resolve().as_uri()]
+    # pip looks in no subfolder, and the parts of a split bundle lie beside their front wheel.
+    folders = dict.fromkeys([wheel.parent.resolve(), folder.resolve()])
+    return [f"--find-links={each.as_uri()}" for each in folders]

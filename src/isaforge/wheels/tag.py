@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.gate import Accepted, check_gate
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.files import replacing
+from isaforge.base.files import replacing, sha256_of
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.features import display, level_of
+from isaforge.wheels.archive import open_wheel
 from isaforge.wheels.labels import labelled_path, write_labelled
 
 
@@ -42,11 +44,6 @@ def tag_wheels(
                 f"{tagged[target].source} and {wheel} would both become {target}",
                 "label each level's wheel in a call of its own",
             )
-        if level == 1 and target.exists() and not target.samefile(wheel):
-            raise IsaforgeError(
-                f"{wheel} would replace the plain wheel {target}",
-                "remove that first, or write to another folder with -o",
-            )
         gate = check_gate(wheel, level, accepted, progress=progress)
         _require_one_build(gate.audit, wheel)
         gate.require()
@@ -54,8 +51,23 @@ def tag_wheels(
         tagged[target] = TaggedWheel(wheel, target, level, gate.audit.requires, warnings)
     with ExitStack() as stack:
         for each in tagged.values():
-            write_labelled(each.source, level, stack.enter_context(replacing(each.path)))
+            _write(each, stack.enter_context(replacing(each.path)))
     return tuple(tagged.values())
+
+
+def _write(wheel: TaggedWheel, scratch: Path) -> None:
+    if wheel.source.name == wheel.path.name and wheel.level == 1:
+        # It is right as it is, and others may know it by its hash.
+        with open_wheel(wheel.source):
+            shutil.copyfile(wheel.source, scratch)
+    else:
+        write_labelled(wheel.source, wheel.level, scratch)
+    # A plain wheel may be the user's only copy of another level's build.
+    if wheel.level == 1 and wheel.path.exists() and sha256_of(wheel.path) != sha256_of(scratch):
+        raise IsaforgeError(
+            f"{wheel.source} would replace the plain wheel {wheel.path}, which differs from it",
+            "remove that first, or write to another folder with -o",
+        )
 
 
 def _require_one_build(audit: ArtifactAudit, wheel: Path) -> None:

@@ -49,6 +49,8 @@ def read_builds(
     wheels: Sequence[Wheel], accepted: Sequence[Accepted], progress: Progress
 ) -> list[Build]:
     """Audit the wheels of one release, and give their builds, lowest level first."""
+    if not _have_a_file_in_common(wheels):
+        _require_same(wheels, "projects", lambda name: name.name)
     _require_same(wheels, "releases", lambda name: Version(name.version))
     _require_same(wheels, "Python tags", lambda name: f"{name.python}-{name.abi}")
     _require_same(wheels, "platforms", lambda name: system_needed(name)[0])
@@ -87,12 +89,18 @@ def system_needed(name: WheelName) -> tuple[str, tuple[int, int]]:
     return min(systems)
 
 
+def _have_a_file_in_common(wheels: Sequence[Wheel]) -> bool:
+    """Builds of one source do, even if they are published under two names."""
+    common = set.intersection(*({*map(_neutral, wheel.members)} for wheel in wheels))
+    return any(not path.startswith(DIST_INFO) for path in common)
+
+
 def _require_same(wheels: Sequence[Wheel], what: str, key: Callable[[WheelName], object]) -> None:
     if len({key(wheel.name) for wheel in wheels}) > 1:
         listed = "".join(f"\n  {wheel.path} ({key(wheel.name)})" for wheel in wheels)
         raise IsaforgeError(
             f"these wheels are of different {what}:{listed}",
-            "make one bundle for each release, Python and platform",
+            "make one bundle for each project, release, Python and platform",
         )
 
 

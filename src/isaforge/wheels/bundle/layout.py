@@ -18,10 +18,11 @@ from isaforge.isa.features import level_name
 from isaforge.wheels.archive import Member
 from isaforge.wheels.bundle.builds import DATA, Build
 from isaforge.wheels.bundle.links import Links
+from isaforge.wheels.bundle.shared_files import listed
 
 _USE_LABELS = (
     "a bundle can switch only extension modules and the libraries that they are linked with: "
-    "build this file alike at every level, or publish labelled wheels (`isaforge wheel index`)"
+    "build others alike at every level, or publish labelled wheels (`isaforge wheel index`)"
 )
 _USE_FILE = "use the module's `__file__`, through which ctypes finds its libraries' symbols too"
 
@@ -119,10 +120,14 @@ class Layout:
         return StoredBinary(place, place != path, member, levels, self._module(path), relink)
 
     def _unswitchable(self) -> Iterator[Problem]:
+        paths = defaultdict(list)
         for path in self._kept:
-            for links in self._holders(path):
-                if obstacle := self._obstacle(path, links):
-                    yield Problem(path, None, obstacle, _USE_LABELS)
+            obstacles = {self._obstacle(path, links) for links in self._holders(path)}
+            for obstacle in sorted(filter(None, obstacles)):
+                paths[obstacle].append(path)
+        for obstacle, (first, *others) in paths.items():
+            likewise = f". Likewise:{listed(others)}" if others else ""
+            yield Problem(first, None, obstacle + likewise, _USE_LABELS)
 
     def _obstacle(self, path: str, links: Links) -> str | None:
         renames, module = self._renames(path, links), self._module(path)
@@ -162,9 +167,14 @@ def _stem(path: str) -> str:
 
 
 def _mention(path: str, is_module: bool) -> re.Pattern[bytes]:
-    """A string that spells a file's name, or a glob for it, or a library's name less its suffix."""
+    """Code that spells a file's name, globs for it, or puts it together from stem and suffix."""
     stem = re.escape(_stem(path))
     spellings = [re.escape(basename(path)), rf"{stem}\.?\*\.?(so|pyd)"]
     if stem.startswith("lib") and not is_module:
         spellings.append(rf"{stem}(\.so[.\d]*|\.dylib|\.dll|\.)?")
-    return re.compile(rf"""["'/]({"|".join(spellings)})["'{{%*]""".encode())
+    forms = [rf"""["'/]({"|".join(spellings)})["'{{%*]"""]
+    if is_module:
+        forms.append(rf"""["'/]{stem}["'{{%].*(EXT_SUFFIX|EXTENSION_SUFFIXES)""")
+        # The spec that Python finds is the stub's.
+        forms.append(rf"""(DLL|[Ll]ibrary|dlopen)\(.*["'.]{stem}["'].*\)\.origin""")
+    return re.compile("|".join(forms).encode())

@@ -13,6 +13,8 @@ _EXTENSION = re.compile(r"(\w+)(?:\.[\w-]+)?\.(?:so|pyd)")
 
 
 class Links:
+    """One build's binaries as a graph, whose edges are the libraries that each one needs."""
+
     def __init__(self, build: Build) -> None:
         self.build = build
         self._by_name = defaultdict(list)

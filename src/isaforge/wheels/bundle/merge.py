@@ -181,7 +181,7 @@ def _content_warnings(base: Build, builds: Iterable[Build], layout: Layout) -> I
             yield f"these files are as in {base}, not as in {build}:{listed(paths)}"
         yield from (f"{build}: not analysed: {each}" for each in build.unanalysed)
     if layout.dropped:
-        yield f"left out, as copies of libraries that nothing links with:{listed(layout.dropped)}"
+        yield f"left out, as unused copies of other libraries:{listed(layout.dropped)}"
 
 
 def _needless_builds(builds: Sequence[Build], manifest: Sequence[BundledBuild]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.isa.features import level_name, level_named
 from isaforge.wheels.archive import Member
 from isaforge.wheels.bundle.builds import DIST_INFO, Build
+from isaforge.wheels.bundle.links import Links
 from isaforge.wheels.labels import VARIANT_FILE
 
 # These describe one wheel, not the project.
@@ -23,7 +24,10 @@ _MOST_LISTED = 12
 def choose_base(builds: Sequence[Build], python_from: str | None) -> Build:
     """The build whose shared files are kept. Unless the user names it, all must have the same."""
     if python_from:
-        return _named(builds, python_from)
+        base = _named(builds, python_from)
+        for other in builds:
+            _require_modules_of(base, other)
+        return base
     for other in builds[1:]:
         if paths := differences(builds[0], other):
             raise IsaforgeError(
@@ -46,6 +50,18 @@ def differences(one: Build, other: Build) -> list[str]:
 def listed(paths: Sequence[str]) -> str:
     more = [f"and {len(paths) - _MOST_LISTED} more"] if len(paths) > _MOST_LISTED else []
     return "".join(f"\n  {line}" for line in [*paths[:_MOST_LISTED], *more])
+
+
+def _require_modules_of(base: Build, other: Build) -> None:
+    """Python files that were written for one build may import any of its modules."""
+    if not any(path.endswith(".py") for path in differences(base, other)):
+        return
+    wanted, present = ({*Links(build).modules.values()} for build in (base, other))
+    if absent := sorted(wanted - present):
+        raise IsaforgeError(
+            f"{other} lacks modules that the Python files of {base} may import:{listed(absent)}",
+            "build the same modules at every level, or keep the other wheel's Python files",
+        )
 
 
 def _own(build: Build) -> dict[str, Member]:
