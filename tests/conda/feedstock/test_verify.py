@@ -50,9 +50,9 @@ def verify_spoiled(folder, right, wrong):
         ("v1-split", "      skip: microarch_offset > 0\n", "", "squeeze-scripts"),
         (
             "split",
-            "      skip: true  # [unix and x86_64 and microarch_level > 1]\n",
+            "      skip: true  # [int(microarch_level) > 1]\n",
             "",
-            "trees-scripts has one file name",
+            "trees-scripts",
         ),
         (
             "split",

@@ -154,8 +154,7 @@ class Gating:
         recipe, block = self._recipe, self._plan.block(output)
         hashed = any(recipe.key in (node.selector or "") for node in block.walk())
         if recipe.has_selectors and self._key_is_on_arm and output.position and not hashed:
-            # A bare key in a selector enters the hash on every platform; one in brackets does not.
-            return f"int({recipe.key}) > 1"
+            return recipe.above_v1_unhashed()
         return recipe.above_v1()
 
     def _confine(self, spec: Node, condition: str) -> None:

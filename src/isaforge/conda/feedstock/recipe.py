@@ -87,6 +87,10 @@ class Recipe(Document):
         test = f"{self.key} > 1" if self.has_selectors else f"{self.key} | int > 1"
         return f"{platform_condition(platforms)} and {test}" if platforms else test
 
+    def above_v1_unhashed(self) -> str:
+        """The selector that conda-build does not count as a use of the key, for the hash."""
+        return f"int({self.key}) > 1"
+
     def _seen_from(self, node: Node) -> int:
         # A recipe.yaml's context holds everywhere, wherever it stands.
         return node.line if self.has_selectors else len(self.lines)

@@ -87,8 +87,10 @@ def _remove_entries(recipe: Recipe) -> None:
 
     def is_ours(node: Node) -> bool:
         if node.value == recipe.key and node.parent:
-            return node.parent.key in ("force_ignore_keys", "ignore_keys")
-        values = (activation_spec(recipe), gate_spec(recipe), ACTIVATION, "true")
+            return node.parent.key == "ignore_keys"
+        if node.key == "skip" and node.selector:
+            return node.selector.endswith(recipe.above_v1_unhashed())
+        values = (activation_spec(recipe), gate_spec(recipe), ACTIVATION)
         confined = any(test.endswith(above_v1) for test in node.conditions())
         return node.value == HELD_SKIP or (node.value in values and confined)
 

@@ -26,7 +26,7 @@ def keep_unlevelled(plan: Plan) -> None:
     for output in unlevelled:
         _keep_number(plan, output)
         # conda-build hashes only the keys in an output's own lines; rattler-build, the context's.
-        if output.role is Role.HELD or not plan.recipe.has_selectors:
+        if not plan.recipe.has_selectors:
             _keep_hash(plan, output)
         if output.role is Role.HELD:
             _skip_above_v1(plan, output)
@@ -36,13 +36,6 @@ def without_offset(text: str) -> str:
     text = re.sub(rf"\{{\{{ \((.*?)\) \+ {OFFSET} \}}\}}", _unbracketed, text)
     text = re.sub(rf"\$?\{{\{{ (\d+) \+ {OFFSET} \}}\}}", r"\1", text)
     return re.sub(rf"\$?\{{\{{ {OFFSET} \}}\}}", "0", text.replace(f" + {OFFSET}", ""))
-
-
-def ignored_keys_path(recipe: Recipe) -> list[str]:
-    return [
-        "build",
-        *(["force_ignore_keys"] if recipe.has_selectors else ["variant", "ignore_keys"]),
-    ]
 
 
 def _unbracketed(match: re.Match[str]) -> str:
@@ -98,13 +91,9 @@ def _has_more_to_inherit(recipe: Recipe) -> bool:
 
 
 def _keep_hash(plan: Plan, output: Output) -> None:
-    recipe, block, path = plan.recipe, plan.block(output), ignored_keys_path(plan.recipe)
-    if any(recipe.mentions_of(recipe.key, node) for node in block.find(*path)):
-        return
-    if recipe.has_selectors and not block.find("build"):
-        reason = f"{output.label} must be built at v1 only, but has no build section to say so"
-        raise recipe.refusal(block.line, reason, "give it one")
-    plan.add(block, path, recipe.entries([recipe.key]))
+    recipe, block, path = plan.recipe, plan.block(output), ["build", "variant", "ignore_keys"]
+    if not any(recipe.mentions_of(recipe.key, node) for node in block.find(*path)):
+        plan.add(block, path, recipe.entries([recipe.key]))
 
 
 def _skip_above_v1(plan: Plan, output: Output) -> None:
@@ -113,8 +102,11 @@ def _skip_above_v1(plan: Plan, output: Output) -> None:
     written = "\n".join(line for node in skips for line in recipe.lines[node.line : node.end])
     if recipe.key in written or OFFSET in written:
         return
+    if recipe.has_selectors and not block.find("build"):
+        reason = f"{output.label} must be built at v1 only, but has no build section to say so"
+        raise recipe.refusal(block.line, reason, "give it one")
     if recipe.has_selectors:
-        plan.add(block, ["build"], [f"skip: true  # [{recipe.above_v1(plan.platforms)}]"])
+        plan.add(block, ["build"], [f"skip: true  # [{recipe.above_v1_unhashed()}]"])
     elif not skips:
         plan.add(block, ["build"], [f"skip: {HELD_SKIP}"])
     elif skips[0].value == skips[0].text != "" and not skips[0].value.startswith(("[", "$")):
