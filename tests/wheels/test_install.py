@@ -273,6 +273,7 @@ def test_pip_installs_the_choice_with_its_extras_and_replaces_another_build(tmp_
 
     document = isaforge_json("wheel-install", *install, "--dry-run", env=offline)
     assert (document["installed"], document["python"]) == (False, str(environment.python))
+    assert "Would install" in isaforge(*install, "--", "--dry-run", env=offline).stdout
     assert not list(environment.site.iterdir())
 
     isaforge(*install, "--cpu", "haswell", env=offline)

@@ -51,7 +51,7 @@ def command(
         raise click.UsageError("give one NAME at a time; pip's options follow a `--`")
     progress = TerminalProgress()
     choice = choose_wheel(name, source, cpu, find_interpreter(python), progress)
-    installing = bool(choice.chosen) and not dry_run
+    installing = bool(choice.chosen) and not dry_run and "--dry-run" not in pip_options
     if installing:
         install_wheel(choice, pip_options, progress)
     if as_json:

@@ -69,7 +69,7 @@ def show_choice(choice: Choice, *, installed: bool) -> None:
     _show_passed_over(choice.passed_over)
     if not chosen:
         command = shlex.join(["pip", "install", "--no-binary", name, name])
-        terminal.next_step(f"build it from source for {gcc_flag(choice.cpu.level)}: {command}")
+        terminal.next_step(f"build it from source with {gcc_flag(choice.cpu.level)}: {command}")
 
 
 def _show_passed_over(passed_over: Iterable[PassedOver]) -> None:
