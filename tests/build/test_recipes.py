@@ -43,13 +43,17 @@ def render_meta(folder, platform):
     return json.loads(output.splitlines()[-1])
 
 
-def render_recipe(folder, platform):
+def rendered_recipes(folder, platform):
     config = rattler_build.PlatformConfig(target_platform=platform)
     variants = rattler_build.VariantConfig.from_file_with_context(
         folder / "rattler-build/variants.yaml", rattler_build.JinjaConfig(platform=config)
     )
     recipe = rattler_build.Stage0Recipe.from_file(folder / "rattler-build/recipe.yaml")
     rendered = recipe.render(variants, rattler_build.RenderConfig(platform=config))
+    return [variant.recipe.to_dict() for variant in rendered]
+
+
+def render_recipe(folder, platform):
     return [
         [
             each["build"]["string"],
@@ -58,7 +62,7 @@ def render_recipe(folder, platform):
             each["about"]["summary"],
             each["source"][0]["path"],
         ]
-        for each in (variant.recipe.to_dict() for variant in rendered)
+        for each in rendered_recipes(folder, platform)
     ]
 
 
@@ -100,6 +104,15 @@ def test_levels_cross_with_the_other_axes_and_text_stays_text(crossed, render, p
 def test_another_architecture_gets_one_ordinary_build(render):
     ((string, number, needs, *_),) = render(ROOT / "recipes/mandelbrot", "linux-aarch64")
     assert "x86" not in string and (number, needs) == (0, ["python"])
+
+
+@pytest.mark.parametrize(("listed", "bundled"), [("", False), ('rand = "0.9"', True)])
+def test_a_rust_recipe_gathers_licences_where_there_are_crates(tmp_path, listed, bundled):
+    (tmp_path / "Cargo.toml").write_text(f"[dependencies]\n{listed}\n[profile.release]\n")
+    spec = replace(read_spec(ROOT / "variants/popcount-rust.yaml"), source=tmp_path, levels=(1,))
+    (recipe,) = rendered_recipes(generated(spec, tmp_path / "out"), "linux-64")
+    assert ("cargo-bundle-licenses" in recipe["requirements"]["build"]) == bundled
+    assert ("THIRDPARTY.yml" in str(recipe["about"]["license_file"])) == bundled
 
 
 def test_conda_smithy_accepts_the_recipes_in_both_formats():

@@ -37,19 +37,20 @@ def test_an_ordinary_project_gets_its_level(tmp_path, kind):
     assert [each.job.kind for each in builds] == ["conda", "wheel"][: 1 + spec.makes_wheels]
 
 
-@pytest.mark.parametrize(
-    ("language", "level"), [("c", 1), ("c", 2), ("rust", 1), ("rust", 3), ("go", 3)]
-)
-def test_an_example_tells_the_level_that_it_was_built_for(tmp_path, language, level):
+def example_telling(language, level):
     spec = read_spec(ROOT / "variants" / f"popcount-{language}.yaml")
     told = f"printf isaforge | popcount | grep -x 'x86-64-v{level}: 35 bits'"
-    built(replace(spec, test=Checks(commands=(told,))), tmp_path, levels=(level,))
+    return replace(spec, test=Checks(commands=(told,)), levels=(level,))
+
+
+@pytest.mark.parametrize(("language", "level"), [("c", 1), ("rust", 1), ("rust", 3), ("go", 3)])
+def test_an_example_tells_the_level_that_it_was_built_for(tmp_path, language, level):
+    built(example_telling(language, level), tmp_path)
 
 
 def test_conda_build_makes_the_same_gated_package(tmp_path):
     need("conda-build")
-    spec = read_spec(ROOT / "variants" / "popcount-c.yaml")
-    (package,) = built(spec, tmp_path, levels=(2,), builder="conda-build")
+    (package,) = built(example_telling("c", 2), tmp_path, builder="conda-build")
     assert package.path.name == "popcount-c-1.0.0-x86_64_v2_100.conda"
     assert "popcnt" in package.requires
 

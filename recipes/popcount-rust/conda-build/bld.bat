@@ -18,5 +18,5 @@ set "CARGO_BUILD_RUSTFLAGS=%CARGO_BUILD_RUSTFLAGS% %rustc_flag%"
 if defined RUSTFLAGS set "RUSTFLAGS=%RUSTFLAGS% %rustc_flag%"
 
 :build
-cargo-bundle-licenses --format yaml --output "%SRC_DIR%\THIRDPARTY.yml" || exit /b 1
+if "%crate_licenses%"=="bundle" cargo-bundle-licenses --format yaml --output "%SRC_DIR%\THIRDPARTY.yml" || exit /b 1
 cargo install --path . --root "%LIBRARY_PREFIX%" --no-track || exit /b 1

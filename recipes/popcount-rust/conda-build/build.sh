@@ -2,8 +2,10 @@
 # Written by `isaforge generate`. To change it, change the spec.
 set -exo pipefail
 
-for manifest in Cargo.toml */Cargo.toml */*/Cargo.toml; do [[ ! -f "${manifest}" ]] || break; done
-(cd "$(dirname "${manifest}")" && cargo-bundle-licenses --format yaml --output "${SRC_DIR}/THIRDPARTY.yml")
+if [[ "${crate_licenses}" == bundle ]]; then
+  for manifest in Cargo.toml */Cargo.toml */*/Cargo.toml; do [[ ! -f "${manifest}" ]] || break; done
+  (cd "$(dirname "${manifest}")" && cargo-bundle-licenses --format yaml --output "${SRC_DIR}/THIRDPARTY.yml")
+fi
 export CMAKE_POLICY_VERSION_MINIMUM="${CMAKE_POLICY_VERSION_MINIMUM:-3.5}"
 
 # Hand the level to the compilers. Other architectures get an ordinary build.

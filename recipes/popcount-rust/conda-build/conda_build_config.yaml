@@ -4,6 +4,8 @@ microarch_level:
   - "2"  # [x86_64]
   - "3"  # [x86_64]
   - "1"  # [not x86_64]
+crate_licenses:
+  - "skip"
 c_stdlib:
   - "sysroot"  # [linux]
   - "macosx_deployment_target"  # [osx]

@@ -19,7 +19,7 @@ requirements:
     - {{ compiler('c') }}
     - {{ compiler('rust') }}
     - {{ stdlib('c') }}
-    - cargo-bundle-licenses
+    - cargo-bundle-licenses  # [crate_licenses == "bundle"]
   run:
     - _isaforge-x86-64-level >=2  # [x86_64 and int(microarch_level) == 2]
     - _isaforge-x86-64-level >=3  # [x86_64 and int(microarch_level) == 3]
@@ -30,7 +30,7 @@ about:
   license: MIT
   license_file:
     - LICENSE
-    - THIRDPARTY.yml
+    - THIRDPARTY.yml  # [crate_licenses == "bundle"]
 
 extra:
   recipe-maintainers:

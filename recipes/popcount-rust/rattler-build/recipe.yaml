@@ -22,7 +22,8 @@ requirements:
     - ${{ compiler('c') }}
     - ${{ compiler('rust') }}
     - ${{ stdlib('c') }}
-    - cargo-bundle-licenses
+    - if: crate_licenses == "bundle"
+      then: cargo-bundle-licenses
   run:
     - if: x86_64 and microarch_level == "2"
       then: _isaforge-x86-64-level >=2
@@ -41,7 +42,8 @@ about:
   license: MIT
   license_file:
     - LICENSE
-    - THIRDPARTY.yml
+    - if: crate_licenses == "bundle"
+      then: THIRDPARTY.yml
 
 extra:
   recipe-maintainers:

@@ -6,6 +6,8 @@ microarch_level:
       - "2"
       - "3"
     else: "1"
+crate_licenses:
+  - "skip"
 c_stdlib:
   - if: linux
     then: "sysroot"

@@ -11,7 +11,7 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import write_files
 from isaforge.base.programs import require_program
 from isaforge.build.matrix import Job, narrowed
-from isaforge.build.recipes import LICENSE_BUNDLER, RECIPES, Site
+from isaforge.build.recipes import LICENSE_BUNDLER, RECIPES, Site, may_use_crates
 from isaforge.build.workshop import Workshop
 from isaforge.conda.settings import load_settings
 from isaforge.conda.solver import Solver
@@ -27,7 +27,7 @@ _REMEDY = (
 def build_package(shop: Workshop, job: Job, builder: str, bench: Path) -> Path:
     recipe, output = bench / "recipe", bench / "output"
     spec = replace(narrowed(shop.spec, job), source=shop.source)
-    has_bundler = "rust" not in spec.build.languages or Solver(shop.channels).has(LICENSE_BUNDLER)
+    has_bundler = not may_use_crates(spec) or Solver(shop.channels).has(LICENSE_BUNDLER)
     if not has_bundler:
         shop.progress.warn(f"no channel has {LICENSE_BUNDLER}, so {job} lacks its crates' licences")
     site = Site(recipe, source_is_clean=True, has_license_bundler=has_bundler)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from isaforge.base.files import sha256_of
 from isaforge.base.templating import render_template
+from isaforge.base.text import read_text
 from isaforge.build import escaping
 from isaforge.build.level_flags import RUST_TARGET, RUST_TARGET_FLAGS, carriers
 from isaforge.build.matrix import NUMBER_STEP
@@ -20,6 +22,7 @@ CONDA_GLIBC = "2.17"
 LICENSE_BUNDLER = "cargo-bundle-licenses"
 
 _CRATE_LICENSES = "THIRDPARTY.yml"
+_USES_CRATES = re.compile(r"workspace|dependencies(?!\]\s*(\[|\Z))")
 _TOOLS = {
     "cmake": ("cmake", "ninja", "pkg-config"),
     "meson": ("meson", "ninja", "pkg-config"),
@@ -93,6 +96,16 @@ def compilers(spec: Spec) -> list[str]:
     return names + ["cuda"] * bool(spec.cuda)
 
 
+def may_use_crates(spec: Spec) -> bool:
+    """Whether others' Rust code may be linked in, whose licences must then be shipped."""
+    if "rust" not in spec.build.languages:
+        return False
+    if isinstance(spec.source, RemoteSource):
+        return True
+    manifest = spec.source / (spec.build.directory or "") / "Cargo.toml"
+    return not manifest.is_file() or bool(_USES_CRATES.search(read_text(manifest)))
+
+
 def _rendered(
     names: list[str], batch_name: str, spec: Spec, values: dict[str, object]
 ) -> dict[str, str]:
@@ -122,25 +135,24 @@ def _script_values(spec: Spec) -> dict[str, object]:
 def _values(spec: Spec, site: Site) -> dict[str, object]:
     build, requirements, test = spec.build, spec.requirements, spec.test
     python = ["python"] * bool(spec.pythons)
-    bundler = [LICENSE_BUNDLER] * ("rust" in build.languages and site.has_license_bundler)
     about = {key: getattr(spec.about, key) for key in ("homepage", "summary", "license")}
     return _script_values(spec) | {
         "site": site,
         "step": NUMBER_STEP,
         "source": _source(spec, site.folder),
-        "crate_licenses": _CRATE_LICENSES if bundler else None,
+        "crate_licenses": _CRATE_LICENSES if "rust" in build.languages else None,
+        "license_bundler": LICENSE_BUNDLER,
         "skips_windows": build.system in ("make", "autotools", "script")
         and not build.script_windows,
         "compilers": compilers(spec),
-        "build_requirements": _once(*_TOOLS.get(build.system, ()), *bundler, *requirements.build),
-        "license_files": [*spec.about.license_files, *[_CRATE_LICENSES] * bool(bundler)],
+        "build_requirements": _once(*_TOOLS.get(build.system, ()), *requirements.build),
         "host_requirements": _once(*python, *["pip"] * spec.makes_wheels, *requirements.host),
         "run_requirements": _once(*python, *requirements.run),
         "gates": [(n, gate) for n in spec.levels for gate in level_dependency(n, spec.gate)],
         "test_requirements": [(None, each) for each in test.needs.conda]
         + [(level, each) for level, needs in test.level_needs.items() for each in needs.conda],
         "about": {key: value for key, value in about.items() if value},
-        "other_axes": _other_axes(spec),
+        "other_axes": _other_axes(spec, site),
         "platform_settings": _platform_settings(spec),
     }
 
@@ -158,12 +170,15 @@ def _source(spec: Spec, folder: Path) -> _Source:
     return _Source(path=path, sha256=sha256_of(spec.source), is_archive=True)
 
 
-def _other_axes(spec: Spec) -> dict[str, list[str]]:
+def _other_axes(spec: Spec, site: Site) -> dict[str, list[str]]:
     axes = {"python": [f"{python}.*" for python in spec.pythons]}
     if spec.cuda:
         axes["cuda_compiler"] = ["cuda-nvcc"]
         axes["cuda_compiler_version"] = [spec.cuda.version]
         axes["cuda_arch"] = list(spec.cuda.capabilities)
+    if "rust" in spec.build.languages:
+        bundles = site.has_license_bundler and may_use_crates(spec)
+        axes["crate_licenses"] = ["bundle" if bundles else "skip"]
     return {key: values for key, values in axes.items() if values}
 
 
