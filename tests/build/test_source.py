@@ -1,6 +1,7 @@
 import io
 import os
 import tarfile
+import tempfile
 import zipfile
 
 import pytest
@@ -37,6 +38,28 @@ def test_what_git_ignores_is_not_copied_and_what_it_has_not_seen_is(tmp_path):
     assert copied(source, tmp_path / "b") == [".gitignore", "new.c"]
 
 
+def test_a_repositorys_rules_hold_for_its_own_folders_and_not_for_an_unpacked_release(tmp_path):
+    files = dict.fromkeys(["own/a.c", "own/config.h", "release/config.h"], "")
+    git = [need("git"), "-C", write_project(tmp_path / "a", files | {".gitignore": "config.h"})]
+    run(*git, "init")
+    run(*git, "add", "own")
+    assert copied(tmp_path / "a/own", tmp_path / "b") == ["a.c"]
+    assert copied(tmp_path / "a/release", tmp_path / "c") == ["config.h"]
+
+
+def test_sources_among_which_cmake_has_built_are_kept(tmp_path):
+    files = dict.fromkeys(["lib/CMakeLists.txt", "lib/CMakeCache.txt", "lib/a.c"], "")
+    source = write_project(tmp_path / "a", files)
+    assert copied(source, tmp_path / "b") == ["lib/CMakeLists.txt", "lib/a.c"]
+
+
+def test_a_tmpdir_inside_the_source_is_not_copied_into_itself(tmp_path, monkeypatch):
+    write_project(tmp_path, {"a.c": "", "scratch/tmp/other": ""})
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch/tmp"))
+    copy_source(tmp_path, tmp_path / "scratch/tmp/copy")
+    assert [path.name for path in (tmp_path / "scratch/tmp/copy").iterdir()] == ["a.c"]
+
+
 def test_compiled_files_are_older_than_their_sources(tmp_path):
     source = write_project(tmp_path / "a", {"a.c": "", "a": "\x7fELF"})
     copy_source(source, tmp_path / "b")
@@ -52,17 +75,18 @@ def test_links_out_of_the_source_become_files_and_loops_end(tmp_path):
     assert str((tmp_path / "deep/b/b.c").readlink()) == "a.c"
 
 
-def test_the_digest_follows_content_and_names_but_not_times(tmp_path):
+def test_the_digest_follows_content_names_and_links_but_not_times(tmp_path):
     write_project(tmp_path, {"a.c": "one"})
     digests = [tree_digest(tmp_path)]
     for change in [
         lambda: os.utime(tmp_path / "a.c", (1, 1)),
         lambda: (tmp_path / "a.c").write_text("two"),
         lambda: (tmp_path / "a.c").rename(tmp_path / "b.c"),
+        lambda: (tmp_path / "link").symlink_to("b.c"),
     ]:
         change()
         digests.append(tree_digest(tmp_path))
-    assert digests[0] == digests[1] and len(set(digests)) == 3
+    assert digests[0] == digests[1] and len(set(digests)) == 4
 
 
 def test_a_zip_loses_its_top_folder_and_keeps_its_scripts_executable(tmp_path):

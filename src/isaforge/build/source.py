@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
@@ -20,7 +21,7 @@ from isaforge.base.files import sha256_of
 from isaforge.base.programs import find_program
 from isaforge.base.progress import SILENT, Progress
 from isaforge.build.spec import RemoteSource
-from isaforge.isa.flag_scan import OUTPUT_MARKERS
+from isaforge.isa.flag_scan import is_output_folder
 
 ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
 
@@ -42,7 +43,9 @@ def copy_source(
     if isinstance(source, RemoteSource):
         _unpack(download(RemoteFile(source.url, source.sha256), progress=progress), target)
     elif source.is_dir():
-        _copy_folder(source, target, {*map(Path.resolve, leave_out), *_git_ignored(source)})
+        # TMPDIR, and the copy with it, may be inside the source.
+        ours = [*leave_out, Path(tempfile.gettempdir())]
+        _copy_folder(source, target, {*map(Path.resolve, ours), *_git_ignored(source)})
     else:
         _unpack(source, target)
     for path in source_files(target):
@@ -54,10 +57,7 @@ def copy_source(
 
 def source_files(tree: Path) -> Iterator[Path]:
     """The regular files of a source, in a fixed order."""
-    for folder, subfolders, names in os.walk(tree):
-        subfolders[:] = sorted(set(subfolders) - {".git"})
-        paths = (Path(folder, name) for name in sorted(names))
-        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+    return (path for path in _entries(tree) if path.is_file() and not path.is_symlink())
 
 
 def tree_digest(tree: Path) -> str:
@@ -65,13 +65,20 @@ def tree_digest(tree: Path) -> str:
     for path in source_files(tree):
         facts = (path.relative_to(tree).as_posix(), os.access(path, os.X_OK), sha256_of(path))
         digest.update(ascii(facts).encode())
+    for link in filter(Path.is_symlink, _entries(tree)):
+        digest.update(ascii((link.relative_to(tree).as_posix(), link.readlink())).encode())
     return digest.hexdigest()
+
+
+def _entries(tree: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(tree):
+        subfolders[:] = sorted(set(subfolders) - {".git"})
+        yield from (Path(folder, name) for name in sorted(names + subfolders))
 
 
 def _copy_folder(source: Path, target: Path, unwanted: set[Path]) -> None:
     def ignored(folder: str, names: list[str]) -> list[str]:
-        paths = (Path(folder, name) for name in names)
-        return [path.name for path in paths if path in unwanted or _is_leftover(path)]
+        return [name for name in names if _is_leftover(Path(folder, name), unwanted)]
 
     try:
         shutil.copytree(source, target, symlinks=True, ignore=ignored)
@@ -89,25 +96,31 @@ def _copy_folder(source: Path, target: Path, unwanted: set[Path]) -> None:
             shutil.copytree(original, link, symlinks=True)
 
 
-def _is_leftover(path: Path) -> bool:
-    if _LEFTOVER.fullmatch(path.name):
+def _is_leftover(path: Path, unwanted: set[Path]) -> bool:
+    if path in unwanted or _LEFTOVER.fullmatch(path.name):
         return True
     if not path.is_dir():
         return not path.is_file()
-    if any((path / marker).exists() for marker in OUTPUT_MARKERS):
+    entries = list(path.iterdir())
+    if is_output_folder([entry.name for entry in entries]):
         return True
     # Left empty, `out` or `build` would look like a package to setuptools.
-    entries = [] if path.is_symlink() else list(path.iterdir())
-    return bool(entries) and all(map(_is_leftover, entries))
+    is_filled = bool(entries) and not path.is_symlink()
+    return is_filled and all(_is_leftover(entry, unwanted) for entry in entries)
 
 
 def _git_ignored(source: Path) -> list[Path]:
-    git = find_program("git")
-    if not git or not (source / ".git").exists():
+    # A release unpacked in someone's repository is not subject to its rules.
+    if not (source / ".git").exists() and not _git_files(source):
         return []
-    options = ["--others", "--ignored", "--exclude-standard", "--directory", "-z"]
-    listing = subprocess.run([git, "ls-files", *options], cwd=source, capture_output=True).stdout
-    return [source / os.fsdecode(name) for name in listing.split(b"\0") if name]
+    return _git_files(source, "--others", "--ignored", "--exclude-standard", "--directory")
+
+
+def _git_files(folder: Path, *options: str) -> list[Path]:
+    if not (git := find_program("git")):
+        return []
+    listed = subprocess.run([git, "ls-files", "-z", *options], cwd=folder, capture_output=True)
+    return [folder / os.fsdecode(name) for name in listed.stdout.split(b"\0") if name]
 
 
 def _unpack(archive: Path, target: Path) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,11 +27,10 @@ _BUILD_FILE = re.compile(
 # Sources can carry flags too, but only in directives.
 _DIRECTIVE = {".go": "#cgo", ".pyx": "distutils:"}
 _SKIPPED_FOLDERS = {".git", ".hg", ".tox", ".nox", "node_modules", "__pycache__"}
-OUTPUT_MARKERS = {
+_OUTPUT_MARKERS = {
     *("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "CACHEDIR.TAG", "meson-private"),
     *(".isaforge", ".isaforge-generated.json"),
 }
-"""A folder that holds one of these is a tool's output, not source."""
 
 _COMMENT = re.compile(r"(^|\s)#.*|^\s*(//|::|dnl\s|@?rem\s).*", re.IGNORECASE)
 _FLAG = re.compile(
@@ -86,9 +85,14 @@ def scan_tree(root: Path) -> list[DefeatingFlag]:
     return found
 
 
+def is_output_folder(names: Collection[str]) -> bool:
+    """Whether a folder that holds these is a tool's output. CMake may build among the sources."""
+    return "CMakeLists.txt" not in names and not _OUTPUT_MARKERS.isdisjoint(names)
+
+
 def _candidates(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root):
-        if Path(folder) != root and OUTPUT_MARKERS & {*names, *subfolders}:
+        if Path(folder) != root and is_output_folder(names + subfolders):
             subfolders.clear()
             continue
         subfolders[:] = sorted(set(subfolders) - _SKIPPED_FOLDERS)
