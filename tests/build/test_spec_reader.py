@@ -38,6 +38,11 @@ def test_what_is_left_out_has_a_default(tmp_path):
     assert not spec.test and spec.about.license is None
 
 
+def test_a_dot_is_the_top_of_the_source(tmp_path):
+    spec = read(tmp_path, LEAST.replace("python}", "make, directory: .}\ntest: {files: .}"))
+    assert (spec.build.directory, spec.test.files) == (".", (".",))
+
+
 def test_a_selector_has_no_source(tmp_path):
     spec = read(tmp_path, "name: numpy\nselector:\n  version: <2.5\n")
     assert spec == SelectorSpec(tmp_path / "spec.yaml", "numpy", version="<2.5")
@@ -72,6 +77,7 @@ def test_every_problem_is_told_at_once_and_nothing_is_written(tmp_path, command)
         ("summary: [a, b]", "summary must be text", "quotes"),
         ("test: pytest", "test must be a mapping", "key: value"),
         ("test: {files: [../secret]}", "not inside the source", "from its top"),
+        ("test: {files: ['**.py']}", "not a pattern", "stands alone"),
         ("test: {imports: ['a; b']}", "not a module", "import"),
         ("test: {v1: {pypi: [numpy 2]}}", "not a Python requirement", "pip"),
         ("license_files: [COPYING]", "COPYING is not in", "top of the source"),
@@ -99,6 +105,10 @@ def test_one_fault_is_one_problem_with_its_line_and_remedy(tmp_path, line, messa
         ("name: a", "name: $(reboot)", "not a package name"),
         ("1.0", "1.0-beta", "not a conda version"),
         ("source: .", "source: {url: 'https://example.org/a.zip'}", "source.sha256 is missing"),
+        ("source: .", "source: https://example.org/a.zip", "a URL is not a path"),
+        ("source: .", "source: ~draft", "does not exist"),
+        ("python}", "cmake, args: -DA=1 -DB=2}", "one argument or several"),
+        ("python}", "make, directory: spec.yaml}", "not a folder"),
         ("python}", "script}", "build.script is missing"),
         ("python}", "make, script: make}", "would not run"),
         ("python}", "make, environment: {A B: c}}", "not a variable's name"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from isaforge.audit.gate import Accepted
@@ -146,7 +147,11 @@ def _channels(top: Section, file: Path) -> tuple[str, ...]:
 
 def _source(top: Section, file: Path) -> Path | RemoteSource:
     def existing(text: str) -> Path:
-        path = (file.parent / Path(values.one_line(text)).expanduser()).resolve()
+        if "://" in text:
+            raise IsaforgeError("a URL is not a path", "give it as source.url, with source.sha256")
+        # Path's own raises for a name such as ~draft.
+        expanded = os.path.expanduser(values.one_line(text))  # noqa: PTH111
+        path = (file.parent / expanded).resolve()
         if not path.exists():
             raise IsaforgeError(f"{path} does not exist", "give the path from the spec's folder")
         if not path.is_dir() and not path.name.endswith(ARCHIVE_SUFFIXES):
@@ -176,6 +181,13 @@ def _in_source(text: str, tree: Path | None) -> str:
     return path
 
 
+def _directory(text: str, tree: Path | None) -> str:
+    path = values.inner_path(text)
+    if tree and not (tree / path).is_dir():
+        raise IsaforgeError(f"{path} is not a folder in {tree}", "give a path from its top")
+    return path
+
+
 def _build(build: Section, tree: Path | None) -> Build:
     if "script" not in build:
         build.require("system", " | ".join(SYSTEMS))
@@ -194,8 +206,10 @@ def _build(build: Section, tree: Path | None) -> Build:
         system or "script",
         tuple(each for each in LANGUAGES if each in languages) or ("c", "cxx"),
         number=build.value("number", values.number) or 0,
-        directory=build.value("directory", lambda text: _in_source(text, tree)),
-        args=build.values("args", values.one_line),
+        directory=build.value("directory", lambda text: _directory(text, tree)),
+        args=build.values(
+            "args", values.lone_argument if build.is_text("args") else values.one_line
+        ),
         environment=_environment(build.section("environment")),
         script=build.value("script", str.rstrip),
         script_windows=build.value("script_windows", str.rstrip),

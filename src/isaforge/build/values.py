@@ -58,6 +58,14 @@ _digits = matching(r"\d{1,9}", "a whole number", "use 0, 1, 2 and so on")
 _url = matching(r"(https?|file)://[^\s\0]+", "a URL", "begin it with https://, and encode spaces")
 
 
+def lone_argument(text: str) -> str:
+    """Taken whole, `-DA=1 -DB=2` would silently set A alone."""
+    if re.search(r"\s", text):
+        remedy = "write a list with one item for each argument, as in [-DA=1, -DB=2]"
+        raise IsaforgeError(f"{text!r} may be one argument or several", remedy)
+    return text
+
+
 def words(text: str) -> str:
     if not text.strip():
         raise IsaforgeError("it is blank", "fill it in")
@@ -77,8 +85,10 @@ def url(text: str) -> str:
 def inner_path(text: str) -> str:
     """A path, or a pattern of paths, within the source."""
     path = PurePosixPath(one_line(text))
-    if path.is_absolute() or ".." in path.parts or not path.parts:
+    if path.is_absolute() or ".." in path.parts:
         raise IsaforgeError(f"{text!r} is not inside the source", "give a path from its top")
+    if any("**" in part and part != "**" for part in path.parts):
+        raise IsaforgeError(f"{text!r} is not a pattern", "`**` stands alone, as in tests/**/*.py")
     return str(path)
 
 
