@@ -88,6 +88,13 @@ def test_a_project_that_needs_a_later_python_gets_it(tmp_path):
     assert spec_of(tmp_path, {"pyproject.toml": pyproject}).pythons == ("3.25",)
 
 
+@pytest.mark.parametrize(("file", "warned"), [("a.py", True), ("a.pyx", False)])
+def test_a_project_with_nothing_to_compile_is_told_so(tmp_path, file, warned):
+    files = {"pyproject.toml": '[project]\nname = "a"\nversion = "1"', file: ""}
+    new = init(str(write_project(tmp_path / "a", files)), tmp_path / "spec.yaml")
+    assert any("no code to compile" in each for each in new.project.warnings) == warned
+
+
 def test_libraries_are_mapped_or_warned_of(tmp_path):
     text = (
         "project(a C)\nfind_package(ZLIB REQUIRED)\nfind_package(Rare REQUIRED)\nfind_package(PNG)"

@@ -22,7 +22,7 @@ from isaforge.base.package_index import configured_indexes, project_files
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.templating import render_template
 from isaforge.base.text import printable, read_text, redact
-from isaforge.build.detect.describe import describe
+from isaforge.build.detect.describe import describe, reader_for
 from isaforge.build.detect.project import Project
 from isaforge.build.escaping import yaml_text
 from isaforge.build.source import ARCHIVE_SUFFIXES, copy_source
@@ -56,12 +56,15 @@ def init(source: str, file: Path, *, force: bool = False, progress: Progress = S
     if not suffix and not path.is_dir():
         remedy = "give the project's folder, or an archive of its source such as an sdist"
         raise IsaforgeError(f"{source} is neither a folder nor a source archive", remedy)
+    label = path.name.removesuffix(suffix) or "source"
+    if path.is_dir():
+        reader_for(path, label, progress)  # A wrong folder, such as a home, may be huge to copy.
     with tempfile.TemporaryDirectory(prefix="isaforge-") as scratch:
         tree = Path(scratch, "source")
         copy_source(path, tree, [file])
         flags = tuple(scan_tree(tree))
         switches = tuple(dict.fromkeys(name for flag in flags for name in _switches(tree, flag)))
-        project = describe(tree, path.name.removesuffix(suffix) or "source", progress)
+        project = describe(tree, label, progress)
     text = render_template(
         "build/spec.yaml.j2",
         schema=SCHEMA,

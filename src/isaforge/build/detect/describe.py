@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -26,7 +28,11 @@ _NO_VERSION = "0.0.0"
 
 def describe(tree: Path, label: str, progress: Progress) -> Project:
     """`label` is the name of the folder or archive, for what the project's files do not say."""
-    project = _read(tree, label, progress)
+    try:
+        project = reader_for(tree, label, progress)(tree)
+    except (AttributeError, TypeError) as error:
+        message = f"the metadata of {label} has a value of the wrong type ({error})"
+        raise IsaforgeError(message, "correct its pyproject.toml or Cargo.toml") from error
     labelled = re.fullmatch(r"(.+?)(?:[-_]v?(\d+\.[\w.]+))?", label)
     assert labelled
     name = re.sub(r"[^a-z0-9_.]+", "-", (project.name or labelled[1]).lower()).strip("-.")
@@ -45,16 +51,13 @@ def describe(tree: Path, label: str, progress: Progress) -> Project:
     )
 
 
-def _read(tree: Path, label: str, progress: Progress) -> Project:
-    try:
-        if is_python_project(tree):
-            return python_project(tree, progress)
-        for files, reader in READERS.items():
-            if any((tree / name).is_file() for name in files):
-                return reader(tree)
-    except (AttributeError, TypeError) as error:
-        message = f"the metadata of {label} has a value of the wrong type ({error})"
-        raise IsaforgeError(message, "correct its pyproject.toml or Cargo.toml") from error
+def reader_for(tree: Path, label: str, progress: Progress) -> Callable[[Path], Project]:
+    """What reads a project of this tree's build system. Raises if it has none."""
+    if is_python_project(tree):
+        return partial(python_project, progress=progress)
+    for files, reader in READERS.items():
+        if any((tree / name).is_file() for name in files):
+            return reader
     known = ", ".join(["pyproject.toml", "setup.py", *(files[0] for files in READERS)])
     raise IsaforgeError(
         f"{label} has no build system that isaforge knows: it holds none of {known}",

@@ -14,6 +14,7 @@ from isaforge.base.progress import Progress
 from isaforge.build.detect.libraries import libraries_of
 from isaforge.build.detect.project import Project, languages_in, text_of, toml_of
 from isaforge.build.detect.python_metadata import Metadata, read_metadata
+from isaforge.build.source import source_files
 from isaforge.build.spec import RUNNING_PYTHON, About, Build, Requirements
 from isaforge.conda.requirements import map_requirements
 
@@ -23,6 +24,7 @@ _DRIVEN = {
     "CMakeLists.txt": ("cmake|scikit.build", ("cmake", "ninja", "make")),
     "meson.build": ("meson", ("ninja", "pkg-config")),
 }
+_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|cu|pyx|rs|go|zig|f|f\d\d)", re.IGNORECASE)
 _URL_KEYS = ("homepage", "home", "repository", "source", "sourcecode", "documentation")
 
 
@@ -43,6 +45,8 @@ def python_project(tree: Path, progress: Progress) -> Project:
     programs = [each for each in backend.specs if each.split()[0] in _PROGRAMS]
     host = [each for each in backend.specs if each not in programs]
     warnings = [f"for conda, {each}" for each in backend.unmapped + run.unmapped]
+    if not _compiles_anything(tree):
+        warnings.append("the project seems to have no code to compile, so levels gain it nothing")
     said = " ".join([*backend.specs, text_of(tree, "setup.py")]).lower()
     for file, (sign, tools) in _DRIVEN.items():
         if (tree / file).is_file() and re.search(sign, said):
@@ -63,6 +67,12 @@ def python_project(tree: Path, progress: Progress) -> Project:
         tuple(warnings),
         python if python != RUNNING_PYTHON else None,
     )
+
+
+def _compiles_anything(tree: Path) -> bool:
+    settings = text_of(tree, "setup.py") + text_of(tree, "pyproject.toml")
+    sources = (path for path in source_files(tree) if _COMPILED.fullmatch(path.suffix))
+    return bool(re.search("ext.modules|cffi|cython|mypyc|nuitka", settings.lower())) or any(sources)
 
 
 def _homepage(metadata: Metadata) -> str | None:
