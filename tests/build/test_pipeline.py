@@ -127,6 +127,10 @@ class Parts:
         needs = level_dependency(gate or level)
         return pack_conda(self.folder, files, name="probe", build=string, depends=needs)
 
+    def empty_channel(self):
+        publish(folder := self.folder.with_name("empty"))
+        return folder
+
     def merge(self, force=False, **changes):
         options = BuildOptions(merge=(self.folder,), force=force)
         return build(replace(self.spec, **changes), self.out, options)
@@ -178,11 +182,19 @@ def test_without_qemu_a_level_is_tested_natively_or_not_at_all(parts, monkeypatc
     assert high.path.exists()
 
 
-def test_a_requirement_that_no_channel_has_is_named(parts, tmp_path):
-    publish(tmp_path / "empty")
+@pytest.mark.parametrize("command", ["false && true", "! true"])
+def test_a_failure_that_bash_would_pass_over_fails_the_tests(parts, monkeypatch, command):
+    monkeypatch.setattr(trials, "find_qemu", lambda: None)
+    parts.add(1)
+    checks = Checks(commands=("true && true # fine", command, "echo reached"))
+    with pytest.raises(FailedTestsError, match=r"\+ test 0 = 0\n.*\n.*\+ test 1 = 0\n  The whole"):
+        parts.merge(test=checks, channels=(str(parts.empty_channel()),))
+
+
+def test_a_requirement_that_no_channel_has_is_named(parts):
     wants = {
         "requirements": Requirements(host=("libgone",)),
-        "channels": (str(tmp_path / "empty"),),
+        "channels": (str(parts.empty_channel()),),
     }
     with pytest.raises(IsaforgeError, match="cannot install libgone"):
         build(replace(parts.spec, **wants), parts.out)
@@ -210,6 +222,26 @@ def test_levels_with_the_same_code_get_a_warning(parts):
     assert "the same code" in parts.merge(levels=(1, 3)).warnings[0]
     parts.add(3)
     assert parts.merge(levels=(1, 3)).warnings == ()
+
+
+def test_a_package_without_compiled_code_gets_a_warning(parts):
+    pack_conda(parts.folder, {"bin/probe": "#!/bin/sh"}, name="probe", build="x86_64_v1_0")
+    assert "no compiled code" in parts.merge().warnings[0]
+
+
+def test_a_merge_takes_no_wheel_of_another_project_system_or_abi(parts):
+    spec = replace(parts.spec, build=Build("python"), pythons=("3.13",))
+    options = BuildOptions(only="wheel", merge=(parts.folder,))
+    for name, tag in [
+        ("other", "cp313-cp313-manylinux_2_17_x86_64"),
+        ("probe", "cp313-cp313-macosx_11_0_x86_64"),
+        ("probe", "cp313-cp313-musllinux_1_2_x86_64"),
+        ("probe", "cp313-cp313t-manylinux_2_17_x86_64"),
+        ("probe", "cp314-abi3-manylinux_2_17_x86_64"),
+    ]:
+        pack_wheel(parts.folder, {"a.py": ""}, name=name, tag=tag)
+    with pytest.raises(InvalidInputError, match="nothing here is wheel-v1-py313"):
+        build(spec, parts.out, options)
 
 
 def test_a_package_that_isaforge_did_not_write_is_replaced_only_by_force(parts):

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from packaging.tags import compatible_tags, cpython_tags
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from isaforge.artifacts.wheel_name import WheelName
@@ -19,6 +22,10 @@ from isaforge.isa.features import level_named
 def find_parts(spec: Spec, jobs: Sequence[Job], folders: Sequence[Path]) -> dict[Job, Path]:
     """A merge is whole or not at all: with a level missing, some CPUs would get nothing."""
     files = [(folder, path) for folder in folders for path in _files(folder)]
+    # The wheels may have another name than the conda package, but not where some have its own.
+    projects = {path: wheel.name for _, path in files if (wheel := WheelName.of(path))}
+    if (name := canonicalize_name(spec.name)) in projects.values():
+        files = [(folder, path) for folder, path in files if projects.get(path, name) == name]
     where = ", ".join(map(str, folders))
     parts, problems = {}, []
     for job in jobs:
@@ -52,7 +59,7 @@ def _is_for(spec: Spec, job: Job, folder: Path, path: Path) -> bool:
     wheel = WheelName.of(path)
     return bool(
         wheel
-        and "x86_64" in wheel.platform
+        and wheel.system == "linux_x86_64"
         and same_version(wheel.version, spec.version)
         and _serves(wheel, _python_tag(job))
         and _level_of(wheel, path.relative_to(folder.parent)) == job.level
@@ -72,9 +79,12 @@ def _python_tag(job: Job) -> str:
 
 
 def _serves(wheel: WheelName, python_tag: str) -> bool:
-    if wheel.abi == "abi3":
-        return any(int(tag.interpreter[3:]) <= int(python_tag[3:]) for tag in wheel.tags)
-    return any(tag.interpreter in (python_tag, "py3") for tag in wheel.tags)
+    version = (3, int(python_tag.removeprefix("cp3")))
+    tags = [
+        *cpython_tags(version, [python_tag], ["any"]),
+        *compatible_tags(version, python_tag, ["any"]),
+    ]
+    return not replace(wheel, platform="any").tags.isdisjoint(tags)
 
 
 def same_version(first: str, second: str) -> bool:

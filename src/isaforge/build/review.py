@@ -24,6 +24,8 @@ def review(spec: Spec, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str
         wheel = WheelName.of(built.path)
         if wheel and not same_version(wheel.version, spec.version):
             yield f"the project calls its wheels {wheel.version}, and the spec says {spec.version}"
+        if not gate.audit.binaries and not gate.audit.unanalysed:
+            yield f"{spec.name} holds no compiled code, so its levels are all the same"
         if spec.test and not built.trial.tested:
             yield f"{built.job} is untested: {built.trial.reason}"
     # An exception that v1 needs is rightly unused at v3.
