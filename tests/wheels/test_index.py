@@ -94,6 +94,22 @@ def test_a_page_that_isaforge_did_not_write_stays(tmp_path):
     assert not list(tmp_path.glob("*.json"))
 
 
+@pytest.mark.parametrize("text", ['{"static-properties": {"blas": {}}}', "{mine", "[]"])
+def test_a_list_of_variants_that_says_more_than_the_wheels_stays(tmp_path, text):
+    level_wheel(tmp_path, 2)
+    (tmp_path / "demo-1.0-variants.json").write_text(text)
+    with pytest.raises(IsaforgeError, match="its wheels do not say"):
+        index_folder(tmp_path)
+    assert (tmp_path / "demo-1.0-variants.json").read_text() == text
+
+
+def test_the_label_of_a_wheel_that_is_gone_leaves_the_list(tmp_path):
+    level_wheel(tmp_path, 2)
+    (tmp_path / "demo-1.0-variants.json").write_text(variant_json("x86_64_v2", "x86_64_v3"))
+    index_folder(tmp_path)
+    assert "x86_64_v3" not in (tmp_path / "demo-1.0-variants.json").read_text()
+
+
 def test_what_would_go_wrong_for_pip_is_pointed_out(tmp_path):
     level_wheel(tmp_path, 3)
     assert "has no plain wheel" in index_folder(tmp_path).warnings[0]

@@ -131,6 +131,13 @@ def test_a_wheel_without_a_record_is_not_taken_as_checked(tmp_path):
         tag_wheels([wheel], 2)
 
 
+def test_a_variant_of_another_kind_does_not_lose_its_label(tmp_path):
+    document = {"variants": {"cu12": {"nvidia": {"cuda_version_lower_bound": ["12"]}}}}
+    wheel = level_wheel(tmp_path, 1, {VARIANT: json.dumps(document)}, label="cu12")
+    with pytest.raises(IsaforgeError, match="is a variant for nvidia"):
+        tag_wheels([wheel], 2)
+
+
 def test_two_wheels_may_not_get_one_name(tmp_path):
     wheels = [level_wheel(tmp_path, 1), level_wheel(tmp_path, 2)]
     with pytest.raises(IsaforgeError, match="would both become"):

@@ -76,7 +76,9 @@ def index_folder(folder: Path) -> WheelIndex:
         project = links[release[0].name.name]
         project += [_file_link(wheel.path, wheel.requires_python) for wheel in release]
         if labelled := [wheel for wheel in release if wheel.variant]:
-            contents[folder / filename] = variants_text(_merged(labelled))
+            merged = _merged(labelled)
+            _refuse_to_lose(folder / filename, merged)
+            contents[folder / filename] = variants_text(merged)
             project.append(_Link(filename, f"../../{quote(filename)}"))
     for name, sdist in _sdists(folder):
         links[name].append(_file_link(sdist))
@@ -170,6 +172,16 @@ def _one_extends_the_other(first: object, second: object) -> bool:
     if not isinstance(first, list) or not isinstance(second, list):
         return False
     return first[: len(second)] == second[: len(first)]
+
+
+def _refuse_to_lose(path: Path, merged: Mapping[str, Any]) -> None:
+    """A `variants.json` is replaced only if, labels aside, it says no more than the wheels do."""
+    if not path.exists():
+        return
+    with suppress(ValueError, TypeError):
+        if _union(merged, json.loads(path.read_bytes()) | {"variants": {}}) == merged:
+            return
+    raise IsaforgeError(f"{path} holds something that its wheels do not say", "move it away")
 
 
 def _sdists(folder: Path) -> Iterator[tuple[str, Path]]:

@@ -8,6 +8,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from isaforge.artifacts.archive import open_zip
+from isaforge.artifacts.variant import NAMESPACE
+from isaforge.artifacts.wheel import dist_info_of
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.gate import Accepted, check_gate
@@ -44,6 +47,7 @@ def tag_wheels(
                 f"{tagged[target].source} and {wheel} would both become {target}",
                 "label each level's wheel in a call of its own",
             )
+        _require_no_other_variant(wheel)
         gate = check_gate(wheel, level, accepted, progress=progress)
         _require_one_build(gate.audit, wheel)
         gate.require()
@@ -67,6 +71,16 @@ def _write(wheel: TaggedWheel, scratch: Path) -> None:
         raise IsaforgeError(
             f"{wheel.source} would replace the plain wheel {wheel.path}, which differs from it",
             "remove that first, or write to another folder with -o",
+        )
+
+
+def _require_no_other_variant(wheel: Path) -> None:
+    with open_zip(wheel) as archive:
+        variants = dist_info_of(archive, wheel).variants() or {}
+    if others := {name for properties in variants.values() for name in properties} - {NAMESPACE}:
+        raise IsaforgeError(
+            f"{wheel} is a variant for {', '.join(sorted(others))}, which a new label would lose",
+            "label it with variantlib, which can give one label several properties",
         )
 
 
