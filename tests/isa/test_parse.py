@@ -95,8 +95,8 @@ def test_a_wrong_name_is_explained(name, message, remedy):
     [
         ("", "is empty"),
         ("model name : Intel(R) Xeon(R) Gold 6130", "does not list the flags"),
-        ('{"schema": 2, "cpus": []}', "has schema 2"),
-        ('{"schema": 1, "cpus": [{"features": "avx"}]}', "needs a list of features"),
+        ('{"schema": 2, "cpus": []}', "newer isaforge"),
+        ('{"schema": 1, "cpus": [{"features": "avx"}]}', "is not the JSON of"),
     ],
 )
 def test_a_file_without_flags_is_never_guessed_at(tmp_path, content, message):

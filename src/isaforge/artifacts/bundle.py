@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from isaforge.artifacts.variant import are_strings
-from isaforge.base.errors import IsaforgeError
+from isaforge.base.errors import IsaforgeError, refuse_newer
 from isaforge.isa.features import LEVELS, ordered
 
 MANIFEST_NAME = "isaforge-bundle.json"
@@ -38,11 +38,7 @@ def read_manifest(data: bytes, origin: str) -> tuple[BundledBuild, ...]:
     """The builds of a bundle, lowest level first. `origin` names the manifest in an error."""
     try:
         document = json.loads(data)
-        if document["version"] > _VERSION:
-            raise IsaforgeError(
-                f"{origin} is of version {document['version']}, from a newer isaforge",
-                "upgrade isaforge",
-            )
+        refuse_newer(origin, document["version"], _VERSION)
         return tuple(sorted(map(_build, document["builds"]), key=lambda build: build.level))
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise IsaforgeError(

@@ -40,6 +40,13 @@ class InvalidInputError(IsaforgeError):
         return type(self), (self.problems,)
 
 
+def refuse_newer(origin: object, found: int, supported: int) -> None:
+    """Stop at a stored format's version that this release does not know."""
+    if found > supported:
+        message = f"{origin} was written by a newer isaforge (version {found} of its format)"
+        raise IsaforgeError(message, "upgrade isaforge")
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     """A remedy that offers the choice nearest to a mistyped word, if any is near."""
     import difflib

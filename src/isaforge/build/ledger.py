@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from isaforge.base.errors import IsaforgeError
+from isaforge.base.errors import refuse_newer
 
 _SCHEMA = 1
 
@@ -15,8 +15,7 @@ def read_ledger(path: Path) -> dict[str, str]:
     """Checksums by relative path. A missing or damaged ledger vouches for no file."""
     try:
         document = json.loads(path.read_bytes())
-        if document["schema"] > _SCHEMA:
-            raise IsaforgeError(f"{path} was written by a newer isaforge", "upgrade isaforge")
+        refuse_newer(path, document["schema"], _SCHEMA)
         return {name: digest for name, digest in document["files"].items() if _is_inner(name)}
     except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
         return {}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from isaforge.base.errors import IsaforgeError, did_you_mean
+from isaforge.base.errors import IsaforgeError, did_you_mean, refuse_newer
 from isaforge.base.text import decode, read_text
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import FEATURES, feature_named, level_named, prerequisites
@@ -125,13 +125,13 @@ def _from_json(text: str, source: str) -> list[Cpu]:
         return []
     if not isinstance(document, dict) or "cpus" not in document:
         return []
-    if document.get("schema", _JSON_SCHEMA) != _JSON_SCHEMA:
-        message = f"{source} has schema {document['schema']}, which this isaforge cannot read"
-        raise IsaforgeError(message, "upgrade isaforge")
     try:
+        refuse_newer(source, document.get("schema", _JSON_SCHEMA), _JSON_SCHEMA)
         return [_from_entry(entry) for entry in document["cpus"]]
     except (KeyError, TypeError, AttributeError) as error:
-        message = f"{source} is not the JSON of `isaforge cpu`: a CPU needs a list of features"
+        message = (
+            f"{source} is not the JSON of `isaforge cpu`, with its schema and lists of features"
+        )
         raise IsaforgeError(message, _HOW_TO_DESCRIBE) from error
 
 
