@@ -87,7 +87,7 @@ def _remove_entries(recipe: Recipe) -> None:
 
     def is_ours(node: Node) -> bool:
         if node.value == recipe.key and node.parent:
-            return node.parent.key == "ignore_keys"
+            return node.parent.key in ("force_ignore_keys", "ignore_keys")
         if node.key == "skip" and node.selector:
             return node.selector.endswith(recipe.above_v1_unhashed())
         values = (activation_spec(recipe), gate_spec(recipe), ACTIVATION)

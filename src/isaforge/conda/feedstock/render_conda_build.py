@@ -61,7 +61,7 @@ def _build(output: dict[str, Any], key: str) -> Build:
     meta = output["meta"]
     build, requirements = meta.pop("build", None) or {}, meta.pop("requirements", None) or {}
     ignored = [build.pop(name, None) for name in ("ignore_run_exports", "ignore_run_exports_from")]
-    for name in ("number", "string", "skip"):
+    for name in ("number", "string", "skip", "force_ignore_keys"):
         build.pop(name, None)
     # These hold the other outputs and the whole parent recipe.
     for name in ("outputs", "extra"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from isaforge.conda.feedstock.flags import scripts_to_flag
 from isaforge.conda.feedstock.numbers import OFFSET
 from isaforge.conda.feedstock.outputs import (
     Output,
@@ -14,7 +15,9 @@ from isaforge.conda.feedstock.outputs import (
     setting,
 )
 from isaforge.conda.feedstock.plan import Plan
+from isaforge.conda.feedstock.platforms import platform_condition
 from isaforge.conda.feedstock.recipe import Recipe
+from isaforge.conda.feedstock.scripts import scripts_of
 
 NUMBER_COMMENT = "# This output is the same at every x86-64 level."
 HELD_SKIP = f"{OFFSET} > 0"
@@ -25,9 +28,7 @@ def keep_unlevelled(plan: Plan) -> None:
     _refuse_if_needed_at_each_level(plan, unlevelled)
     for output in unlevelled:
         _keep_number(plan, output)
-        # conda-build hashes only the keys in an output's own lines; rattler-build, the context's.
-        if not plan.recipe.has_selectors:
-            _keep_hash(plan, output)
+        _keep_hash(plan, output)
         if output.role is Role.HELD:
             _skip_above_v1(plan, output)
 
@@ -91,9 +92,21 @@ def _has_more_to_inherit(recipe: Recipe) -> bool:
 
 
 def _keep_hash(plan: Plan, output: Output) -> None:
-    recipe, block, path = plan.recipe, plan.block(output), ["build", "variant", "ignore_keys"]
+    """rattler-build hashes the keys in the context, and conda-build those in an output's script."""
+    recipe, block = plan.recipe, plan.block(output)
+    path, condition = ["build", "variant", "ignore_keys"], None
+    if recipe.has_selectors:
+        sharing = [
+            platform
+            for platform in plan.platforms
+            if scripts_to_flag(recipe, plan.outputs, [platform]).keys()
+            & set(scripts_of(recipe, output, platform))
+        ]
+        if not sharing:
+            return
+        path, condition = ["build", "force_ignore_keys"], platform_condition(sharing)
     if not any(recipe.mentions_of(recipe.key, node) for node in block.find(*path)):
-        plan.add(block, path, recipe.entries([recipe.key]))
+        plan.add(block, path, recipe.entries([recipe.key], condition), condition)
 
 
 def _skip_above_v1(plan: Plan, output: Output) -> None:

@@ -40,8 +40,7 @@ outputs:
         - {{ pin_subpackage(library, exact=True) }}
 
   - name: trees-docs
-    files:
-      - share/doc
+    script: install-tools.sh
     build:
       noarch: generic
 
