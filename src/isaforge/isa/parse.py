@@ -130,7 +130,7 @@ def _from_json(text: str, source: str) -> list[Cpu]:
         return [_from_entry(entry) for entry in document["cpus"]]
     except (KeyError, TypeError, AttributeError) as error:
         message = (
-            f"{source} is not the JSON of `isaforge cpu`, with its schema and lists of features"
+            f"{source} is not the JSON of `isaforge cpu`, with a schema and features"
         )
         raise IsaforgeError(message, _HOW_TO_DESCRIBE) from error
 
