@@ -69,10 +69,11 @@ def test_an_index_on_a_server_that_refuses_what_it_lacks_is_read(wheelhouse):
         assert channel_json("survey", server.url, status=1)["kind"] == "wheel"
 
 
-def test_a_project_whose_page_fails_is_reported_and_the_rest_are_read(wheelhouse):
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_project_whose_page_fails_is_reported_and_the_rest_are_read(wheelhouse, status):
     index_folder(wheelhouse)
     with serving(wheelhouse) as server:
-        server.fail("/demo/", 403)
+        server.fail("/demo/", status)
         found = channel_json("survey", f"{server.url}/simple", status=2)
     assert (file_names(found["unreadable"]), faults(found)) == (["demo"], {FAULTY: True})
 

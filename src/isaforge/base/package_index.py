@@ -29,20 +29,25 @@ class IndexFile(RemoteFile):
     yanked: bool = False
 
 
-def project_files(index: str, project: str) -> list[IndexFile]:
-    """The wheels, sdists and `variants.json` files of one project; none if it is not there."""
+def project_files(index: str, project: str, *, listed: bool = False) -> list[IndexFile]:
+    """The wheels, sdists and `variants.json` files of one project.
+
+    One that is not there has none, unless the index has `listed` it: then that is an error.
+    """
     name = canonicalize_name(project)
     if folder := _folder(index):
         if (folder / name / "index.html").is_file():
             return _links(fetch(str(folder / name / "index.html")))
         paths = sorted([*folder.iterdir(), *folder.glob(f"{name}/*")])
-        files = [_local_file(path) for path in paths if path.is_file()]
-    else:
-        try:
-            return _links(_page(index, f"{name}/"))
-        except NotFoundError:
-            files = root_files(index)
-    return [file for file in files if _project_of(file.name) == name]
+        return [_local_file(path) for path in paths if _project_of(path.name) == name]
+    try:
+        return _links(_page(index, f"{name}/"))
+    except NotFoundError:
+        files = [file for file in root_files(index) if _project_of(file.name) == name]
+        if listed and not files:
+            message = f"{redact(index)} lists {name}, but has no page for it"
+            raise IsaforgeError(message, "index it again") from None
+        return files
 
 
 def root_files(index: str) -> list[IndexFile]:

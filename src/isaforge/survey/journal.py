@@ -8,7 +8,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from isaforge.base.errors import IsaforgeError
+from isaforge.base.errors import IsaforgeError, refuse_newer
 from isaforge.base.files import sha256_of, write_files
 from isaforge.conda.index import read_document
 
@@ -35,10 +35,8 @@ class Journal:
         if not path.exists():
             return cls(channel)
         document = read_document(path)
-        version = document.get("schema")
-        if isinstance(version, int) and version > VERSION:
-            raise IsaforgeError(f"{path} was written by a newer isaforge", "upgrade isaforge")
         try:
+            refuse_newer(path, document["schema"], VERSION)
             journal = cls(channel, document["additions"], document["written"])
             names = [*journal.additions.keys(), *(journal.written or ())]
         except (KeyError, AttributeError, TypeError):

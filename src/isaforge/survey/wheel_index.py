@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
@@ -74,22 +75,24 @@ class WheelIndex:
     def _linked(self, names: tuple[str, ...], pool: Executor) -> Iterator[Published]:
         """The wheels of at least these projects, or with none, of all."""
         is_served = not local_path(self._address)
+        from_its_list = not names or any(map(is_pattern, names))
         try:
-            if not names or any(map(is_pattern, names)):
+            if from_its_list:
                 if is_served and (listed := list(_published(root_files(self._address)))):
                     yield from listed
                     return
                 everyone = project_names(self._address)
                 names = tuple(name for name in everyone if not names or matches_any(name, names))
-            for wheels in map_ahead(pool, self._project, names, _CONNECTIONS):
+            read = partial(self._project, listed=from_its_list)
+            for wheels in map_ahead(pool, read, names, _CONNECTIONS):
                 yield from wheels
         except NotFoundError as error:
             message = f"there is neither a conda channel nor a wheel index at {self.label}"
             raise IsaforgeError(message, "give the address as for conda or pip") from error
 
-    def _project(self, name: str) -> list[Published]:
+    def _project(self, name: str, *, listed: bool) -> list[Published]:
         try:
-            return list(_published(project_files(self._address, name)))
+            return list(_published(project_files(self._address, name, listed=listed)))
         except NotFoundError:
             raise
         except IsaforgeError as error:
