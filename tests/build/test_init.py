@@ -104,6 +104,11 @@ def test_libraries_are_mapped_or_warned_of(tmp_path):
     assert new.project.warnings[0].startswith("CMakeLists.txt:3: if the build needs Rare")
 
 
+def test_the_libraries_of_a_setuptools_extension_are_mapped(tmp_path):
+    files = {"PKG-INFO": PKG_INFO.format(1), "setup.py": "Extension(libraries=['m', 'z', 'gmp'])"}
+    assert spec_of(tmp_path, files).requirements.host == ("setuptools", "zlib", "gmp")
+
+
 def test_a_go_module_takes_its_version_from_git(tmp_path):
     files = {"go.mod": "module example.org/Tool/v2\n", "a.go": 'import "C"\n', "Makefile": ""}
     git = [need("git"), "-C", write_project(tmp_path / "probe", files)]

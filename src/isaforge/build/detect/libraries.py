@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from isaforge.build.detect.project import text_of
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+"""In the order in which make looks for them."""
 
 _WANTED = {
     "CMakeLists.txt": r"find_package\(\s*(\w+)[^)]*\bREQUIRED",
     "meson.build": r"\b(?:dependency|find_library)\(\s*'([\w.+-]+)'(?![^)]*required\s*:)",
     "configure.ac": r"(?:AC_CHECK_LIB\(|PKG_CHECK_MODULES\([^,]+,)\s*\[?([\w.+-]+)",
-    "Makefile": r"[\s=]-l([\w+]+)",
+    **dict.fromkeys(MAKEFILES, r"[\s=]-l([\w+]+)"),
+    **dict.fromkeys(["setup.py", "pyproject.toml"], r"\blibraries\s*=\s*\[([^][()]*)\]"),
 }
 _PACKAGES = {
     "bzip2": "bz2 bzip2",
@@ -49,14 +54,19 @@ def libraries_of(tree: Path, file: str) -> tuple[tuple[str, ...], tuple[str, ...
     """The packages for the libraries that `file` names, and a warning for each other library."""
     packages, warnings = [], []
     text = re.sub(r"(?m)(^|\s)(#|dnl ).*", r"\1", text_of(tree, file))
-    for match in re.finditer(_WANTED[file], text):
-        name = match[1].lower()
+    for line, written in _mentions(_WANTED[file], text):
+        name = written.lower()
         if name in _BY_ALIAS:
             packages.append(_BY_ALIAS[name])
         elif not _WITH_THE_TOOLS.fullmatch(name):
-            line = text.count("\n", 0, match.start(1)) + 1
             warnings.append(
-                f"{file}:{line}: if the build needs {match[1]} from outside the project,"
+                f"{file}:{line}: if the build needs {written} from outside the project,"
                 " add its conda package to requirements.host"
             )
     return tuple(dict.fromkeys(packages)), tuple(warnings)
+
+
+def _mentions(pattern: str, text: str) -> Iterator[tuple[int, str]]:
+    for match in re.finditer(pattern, text):
+        line = text.count("\n", 0, match.start(1)) + 1
+        yield from ((line, name) for name in re.findall(r"[\w.+-]+", match[1]))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from isaforge.build.detect.libraries import libraries_of
+from isaforge.build.detect.libraries import MAKEFILES, libraries_of
 from isaforge.build.detect.project import Project, first_match, languages_in, text_of, toml_of
 from isaforge.build.source import source_files
 from isaforge.build.spec import About, Build, Requirements
@@ -81,13 +81,14 @@ def autotools_project(tree: Path) -> Project:
 
 
 def make_project(tree: Path) -> Project:
-    text = text_of(tree, "GNUmakefile", "makefile", "Makefile")
+    file = next(name for name in MAKEFILES if (tree / name).is_file())
+    text = text_of(tree, file)
     project = Project(
         Build("make", languages_in(tree, *["cxx"] * ("g++" in text))),
         first_match(r"^(?:PACKAGE|PROJECT|NAME)\s*[:?]?=[ \t]*([\w.-]+)[ \t]*$", text),
         first_match(r"^VERSION\s*[:?]?=[ \t]*(\d[\w.-]*)[ \t]*$", text),
     )
-    return _with_libraries(project, tree, "Makefile")
+    return _with_libraries(project, tree, file)
 
 
 def bazel_project(tree: Path) -> Project:

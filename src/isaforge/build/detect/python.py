@@ -48,12 +48,15 @@ def python_project(tree: Path, progress: Progress) -> Project:
     if not _compiles_anything(tree):
         warnings.append("the project seems to have no code to compile, so levels gain it nothing")
     said = " ".join([*backend.specs, text_of(tree, "setup.py")]).lower()
+    build_files = ["setup.py", "pyproject.toml"]
     for file, (sign, tools) in _DRIVEN.items():
         if (tree / file).is_file() and re.search(sign, said):
-            packages, unknown = libraries_of(tree, file)
+            build_files.append(file)
             programs += [tool for tool in tools if tool not in (p.split()[0] for p in programs)]
-            host += packages
-            warnings += unknown
+    for file in build_files:
+        packages, unknown = libraries_of(tree, file)
+        host += [package for package in packages if package not in host]
+        warnings += unknown
     languages = languages_in(tree, *["cxx"] * ("cmake" in (p.split()[0] for p in programs)))
     if not re.search("maturin|rust", said):
         languages = tuple(each for each in languages if each != "rust")
