@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -222,6 +223,21 @@ def test_levels_with_the_same_code_get_a_warning(parts):
     assert "the same code" in parts.merge(levels=(1, 3)).warnings[0]
     parts.add(3)
     assert parts.merge(levels=(1, 3)).warnings == ()
+
+
+def test_a_level_taken_out_of_the_spec_is_warned_of_until_its_build_is_deleted(parts):
+    parts.add(1), parts.add(3)
+    dropped = parts.merge(levels=(1, 3)).builds[1].path
+    assert f"installers still find {dropped};" in parts.merge().warnings[0]
+    dropped.unlink()
+    assert parts.merge().warnings == ()
+    assert dropped.name not in dropped.with_name("repodata.json").read_text()
+
+
+def test_a_tmpdir_that_would_break_the_compilers_is_named(parts, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "my files"))
+    with pytest.raises(IsaforgeError, match="my files, whose path holds ' '"):
+        build(parts.spec, parts.out)
 
 
 def test_a_package_without_compiled_code_gets_a_warning(parts):

@@ -56,3 +56,7 @@ def narrowed(spec: Spec, job: Job) -> Spec:
 def build_string(spec: Spec, job: Job) -> str:
     number = spec.build.number + NUMBER_STEP * (job.level - 1)
     return "_".join([*job.axes, level_tag(job.level), str(number)])
+
+
+def package_file(spec: Spec, job: Job) -> str:
+    return f"{spec.name}-{spec.version}-{build_string(spec, job)}.conda"

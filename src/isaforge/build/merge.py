@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.base.files import sha256_of
-from isaforge.build.matrix import Job, build_string
+from isaforge.build.matrix import Job, package_file
 from isaforge.build.spec import Spec
 from isaforge.isa.features import level_named
 
@@ -55,7 +55,7 @@ def _files(folder: Path) -> Iterator[Path]:
 
 def _is_for(spec: Spec, job: Job, folder: Path, path: Path) -> bool:
     if job.kind == "conda":
-        return path.name == f"{spec.name}-{spec.version}-{build_string(spec, job)}.conda"
+        return path.name == package_file(spec, job)
     wheel = WheelName.of(path)
     return bool(
         wheel

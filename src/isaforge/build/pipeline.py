@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,6 +60,8 @@ def build(
         spec = replace(spec, pythons=tuple(dict.fromkeys(options.pythons)))
     jobs = _chosen_jobs(spec, options)
     parts = find_parts(spec, jobs, options.merge) if options.merge else {}
+    if not parts and any(job.kind == "conda" for job in jobs):
+        _require_plain_tmpdir()
     with tempfile.TemporaryDirectory(prefix="isaforge-", ignore_cleanup_errors=True) as scratch:
         shop = Workshop(spec, Path(scratch).resolve(), layout.logs, progress)
         copy_source(spec.source, shop.source, [spec.file, *layout.folders], progress)
@@ -78,7 +81,7 @@ def build(
         wheels=layout.wheels if "wheel" in kinds else None,
         bundles=tuple(layout.bundle / wheel.name for wheel in bundles),
         logs=layout.logs,
-        warnings=tuple(dict.fromkeys([*review(spec, done), *cautions])),
+        warnings=tuple(dict.fromkeys([*review(spec, layout, done), *cautions])),
     )
 
 
@@ -86,8 +89,9 @@ def _chosen_jobs(spec: Spec, options: BuildOptions) -> list[Job]:
     if sys.platform != "linux" or not host_is_x86_64():
         remedy = "use `isaforge generate`, whose recipes build on every platform"
         raise IsaforgeError("isaforge builds only on x86-64 Linux", remedy)
-    for level in set(options.levels) - set(spec.levels):
-        raise IsaforgeError(f"{spec.file} has no level v{level}", "add it to the spec's levels")
+    if others := set(options.levels) - set(spec.levels):
+        message = f"{spec.file} has no level v{min(others)}"
+        raise IsaforgeError(message, "add it to the spec's levels")
     jobs = [
         job
         for job in jobs_of(spec)
@@ -100,6 +104,14 @@ def _chosen_jobs(spec: Spec, options: BuildOptions) -> list[Job]:
     if options.bundle and options.only == "conda":
         raise IsaforgeError("a bundle is made of wheels", "leave out --only conda or --bundle")
     return jobs
+
+
+def _require_plain_tmpdir() -> None:
+    """conda-forge's compilers get their paths in flags, which build tools split and expand."""
+    folder = str(Path(tempfile.gettempdir()).resolve())
+    if odd := re.search(r"""[\s"'`$\\]""", folder):
+        message = f"conda's compilers cannot work in {folder}, whose path holds {odd[0]!r}"
+        raise IsaforgeError(message, "set TMPDIR to another folder")
 
 
 def _run_jobs(

@@ -6,19 +6,24 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.gate import GateResult
-from isaforge.build.matrix import Job
+from isaforge.build.matrix import Job, package_file
 from isaforge.build.merge import same_version
+from isaforge.build.release import Layout
 from isaforge.build.results import Built
 from isaforge.build.spec import Spec
+from isaforge.isa.features import LEVELS
+from isaforge.isa.gates import wheel_label
 
 _OLD_GLIBC = 28
 """The last glibc 2.x that the long-lived systems of v1 and v2 machines have."""
 
 
-def review(spec: Spec, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
+def review(spec: Spec, layout: Layout, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
     for built, gate in done:
         yield from gate.cautions
         wheel = WheelName.of(built.path)
@@ -34,8 +39,24 @@ def review(spec: Spec, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str
             yield f"the exception for {accepted} is stale: none of these builds needs it"
     if 1 not in spec.levels:
         yield "the spec has no v1, so an old or unknown CPU can install nothing"
+    builds = [built for built, _ in done]
+    yield from _dropped_levels(spec, layout, builds)
     yield from _same_code(done)
-    yield from _new_glibc(spec, [built for built, _ in done])
+    yield from _new_glibc(spec, builds)
+
+
+def _dropped_levels(spec: Spec, layout: Layout, builds: Sequence[Built]) -> Iterator[str]:
+    """Installers would go on choosing the build of a level that was taken out for its faults."""
+    for built, level in product(builds, sorted(set(LEVELS) - set(spec.levels))):
+        if wheel := WheelName.of(built.path):
+            name = str(wheel.with_label(wheel_label(level)))
+        else:
+            name = package_file(spec, replace(built.job, level=level))
+        if (earlier := layout.place_of(Path(name))).exists():
+            yield (
+                f"the spec has no v{level}, but installers still find {earlier};"
+                " delete it and run the command again"
+            )
 
 
 def _same_code(done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:

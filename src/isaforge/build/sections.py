@@ -61,10 +61,7 @@ class Section:
         return isinstance(self._fields.get(key), Scalar)
 
     def section(self, key: str) -> Section:
-        node = self._fields.get(key, Scalar())
-        if not node:
-            node = Scalar()
-        section = Section(self._file, node, self._dotted(key), self)
+        section = Section(self._file, self._fields.get(key) or Scalar(), self._dotted(key), self)
         section._fields.line = self._fields.line_of(key)
         section._is_misshapen |= key in self._explained
         return section

@@ -86,8 +86,7 @@ def command(
     if isinstance(spec, SelectorSpec):
         _select(spec, output / "channel", chosen, as_json)
         return
-    # A CI service stops a job with this signal, and the compilers must stop too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _stop_as_on_ctrl_c()
     try:
         result = build(spec, output, chosen, TerminalProgress())
     except (GateError, FailedTestsError) as finding:
@@ -96,6 +95,13 @@ def command(
             report.show_refusal_json(spec, finding)
         raise click.exceptions.Exit(Exit.FINDING) from None
     (report.show_json if as_json else report.show)(result)
+
+
+def _stop_as_on_ctrl_c() -> None:
+    """When CI ends the job or the terminal closes, the compilers must stop too; not under nohup."""
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
 
 
 def _select(spec: SelectorSpec, channel: Path, options: BuildOptions, as_json: bool) -> None:
