@@ -89,6 +89,13 @@ def test_the_digest_follows_content_names_and_links_but_not_times(tmp_path):
     assert digests[0] == digests[1] and len(set(digests)) == 4
 
 
+def test_the_digest_passes_over_the_commands_own_log_but_not_a_log_that_is_data(tmp_path):
+    before = tree_digest(write_project(tmp_path, {"a.c": ""}))
+    write_project(tmp_path, dict.fromkeys(["nohup.out", "build.log", ".spec.yaml.swp"], ""))
+    assert tree_digest(tmp_path) == before
+    assert tree_digest(write_project(tmp_path, {"data/sample.log": ""})) != before
+
+
 def test_a_zip_loses_its_top_folder_and_keeps_its_scripts_executable(tmp_path):
     member = zipfile.ZipInfo("a-1.0/configure")
     member.external_attr = 0o755 << 16

@@ -29,6 +29,8 @@ _LEFTOVER = re.compile(
     r"__pycache__|\.tox|\.nox|\.eggs|_skbuild|autom4te\.cache|CMakeCache\.txt|CMakeFiles"
     r"|(lib|temp|bdist)\.(linux|macosx|win)-.*"
 )
+# A log of this very command, or an editor's copy of the spec, must not cost hours of rebuilding.
+_INCIDENTAL = re.compile(r"nohup\.out|slurm-[\d_]+\.out|[^/]*\.log|.*~|.*\.sw[op]")
 _MACHINE_CODE = (b"\x7fELF", b"!<arch>")
 _LONG_AGO = 315_619_200  # 1980, before which a zip file has no dates
 
@@ -61,12 +63,14 @@ def source_files(tree: Path) -> Iterator[Path]:
 
 
 def tree_digest(tree: Path) -> str:
+    """A digest of all in a source that may change a build."""
     digest = hashlib.sha256()
-    for path in source_files(tree):
-        facts = (path.relative_to(tree).as_posix(), os.access(path, os.X_OK), sha256_of(path))
-        digest.update(ascii(facts).encode())
-    for link in filter(Path.is_symlink, _entries(tree)):
-        digest.update(ascii((link.relative_to(tree).as_posix(), link.readlink())).encode())
+    for path in _entries(tree):
+        name = path.relative_to(tree).as_posix()
+        if path.is_symlink():
+            digest.update(ascii((name, path.readlink())).encode())
+        elif path.is_file() and not _INCIDENTAL.fullmatch(name):
+            digest.update(ascii((name, os.access(path, os.X_OK), sha256_of(path))).encode())
     return digest.hexdigest()
 
 
