@@ -12,6 +12,7 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.conda.channels import open_channels
 from isaforge.conda.selector import SelectorRequest, make_selector
 from isaforge.conda.solver import Solver
+from isaforge.isa.names import named_cpu
 from support.channels import Upstream
 from support.programs import isaforge, need, run
 from support.server import Server, serving
@@ -73,6 +74,12 @@ def test_configured_channels_follow_the_given_ones_unless_overridden(condarc, si
     assert names() == {"extra"}
     assert names(str(site / "forge")) == {"app", "dep", "extra"}
     assert names(str(site / "forge"), override=True) == {"app", "dep"}
+
+
+def test_a_spec_names_a_channel_by_its_configured_mirror(condarc, server):
+    condarc.write_text(f"channel_alias: {server.url}")
+    solution = Solver(open_channels(["forge"])).solve(["forge::app"], named_cpu("core2"))
+    assert [record.name for record in solution] == ["app", "dep"]
 
 
 def test_a_variable_outranks_a_later_file_which_outranks_an_earlier(condarc, site, monkeypatch):

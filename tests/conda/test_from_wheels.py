@@ -86,6 +86,22 @@ def test_an_installed_package_has_its_commands_scripts_and_data(channel, tmp_pat
     assert next(each for each in listed if each["name"] == "demo")["installer"] == "conda"
 
 
+def test_the_pin_of_v2_never_gives_a_build_that_needs_avx(tmp_path, forge):
+    wheels = [wheel(tmp_path, "demo", 2), wheel(tmp_path, "demo-avx", 2, flags=["-mavx"])]
+    assert convert(wheels[1:], tmp_path / "avx", forge).pins == ()
+    channels = [convert(wheels, tmp_path / "both", forge).folder, forge]
+    chosen = would_install("micromamba", ["demo-x86-64-v2"], channels, "haswell")
+    assert chosen["demo"].build == "py3_x86_64_v2_100"
+
+
+def test_a_folder_for_a_wheel_and_a_file_for_the_channel_are_named(tmp_path, forge):
+    with pytest.raises(IsaforgeError, match="is a folder"):
+        convert([tmp_path], tmp_path / "out", forge)
+    path = wheel(tmp_path)
+    with pytest.raises(IsaforgeError, match=r"\.whl is not a folder"):
+        convert([path], path / "out", forge)
+
+
 def test_the_code_decides_the_gate_and_not_the_label(tmp_path, forge):
     conversion = convert([wheel(tmp_path, level=3, label="x86_64_v2")], tmp_path / "out", forge)
     assert "_isaforge-x86-64-level >=3" in depends(conversion)[0]

@@ -1,3 +1,6 @@
+import asyncio
+import time
+
 import pytest
 
 from isaforge.conda.channels import open_channels
@@ -5,7 +8,9 @@ from isaforge.conda.gate import level_dependency, level_gate
 from isaforge.conda.resolve import resolve
 from isaforge.conda.solver import Solver, install
 from isaforge.isa.names import GENERATIONS, named_cpu
-from support.channels import Upstream
+from isaforge.isa.parse import parse_cpu
+from support.channels import CARRYLESS, Upstream
+from support.packages import compiled, library
 from support.programs import isaforge, isaforge_json
 
 
@@ -20,6 +25,10 @@ def channel(tmp_path_factory):
     upstream.add("hidden", "1", 2)
     upstream.add("app", "1", 1, depends=["hidden"])
     upstream.add("modern", "1", depends=["__glibc >=2.28"])
+    upstream.add("hash", "1", files={"lib/libhash.so": compiled(CARRYLESS, "-mpclmul")})
+    arm = bytearray(library(upstream.folder / "scratch").read_bytes())
+    arm[18] = 183  # e_machine: AArch64
+    upstream.add("foreign", "1", files={"lib/libarm.so": bytes(arm)})
     return upstream.publish(level_gate())
 
 
@@ -68,6 +77,45 @@ def test_the_report_names_the_package_and_the_way_out(channel, tmp_path):
     assert "hidden 1 0 will not run on core2: it requires" in shown
     assert f"Next: isaforge selector app -c {channel}" in shown
     assert "hidden" in (tmp_path / "page.html").read_text()
+
+
+def test_the_way_out_is_for_the_package_that_brings_the_offender_in(channel):
+    cpus = [named_cpu("core2"), named_cpu("nehalem")]
+    old, newer = resolve(["demo", "app"], solver(channel), cpus, audit=True).outcomes
+    assert (old.to_select, newer.to_select) == ("app", None)
+
+
+def test_a_feature_that_the_gate_takes_for_granted_counts_against_a_cpu_without_it(channel):
+    cpus = [named_cpu("haswell"), parse_cpu("haswell-pclmulqdq"), parse_cpu("v3")]
+    outcomes = resolve(["hash"], solver(channel), cpus, audit=True).outcomes
+    assert [each.ok for each in outcomes] == [True, False, False]
+
+
+def test_code_for_another_machine_is_not_said_to_run(channel):
+    (gap,) = outcome("foreign", channel, "haswell", audit=True).unanalysed
+    assert gap == "foreign 1 0: none of its code is for x86-64"
+
+
+def test_a_spec_may_name_a_local_channel_that_is_not_given_with_c(channel, tmp_path):
+    later = Upstream(tmp_path)
+    later.add("hidden", "0.5")
+    spec = f"{later.publish()}/linux-64::hidden"
+    document = isaforge_json("resolve", "resolve", "app", spec, "-c", channel, "--cpu", "v1")
+    assert [each["version"] for each in document["cpus"][0]["packages"]] == ["1", "0.5"]
+
+
+def test_no_thread_of_the_solver_is_left_in_python_to_abort_its_exit(channel, monkeypatch):
+    inside, wake = [], asyncio.BaseEventLoop.call_soon_threadsafe
+
+    def wake_and_linger(*arguments, **options):
+        inside.append(True)
+        handle = wake(*arguments, **options)
+        time.sleep(0.1)
+        return inside.pop() and handle
+
+    monkeypatch.setattr(asyncio.BaseEventLoop, "call_soon_threadsafe", wake_and_linger)
+    assert outcome("demo", channel, "haswell").ok
+    assert not inside
 
 
 def test_a_mistyped_package_gets_the_nearest_name(channel):

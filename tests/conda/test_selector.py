@@ -11,7 +11,7 @@ from isaforge.conda.index import publish
 from isaforge.conda.package import Package
 from isaforge.conda.selector import SelectorRequest, make_selector
 from isaforge.isa.gates import CONDA_FORGE_GATE
-from support.channels import Upstream
+from support.channels import CARRYLESS, Upstream
 from support.packages import compiled, library
 from support.programs import DATA, emulated, isaforge, isaforge_json, need, run
 from support.solvers import SOLVERS, micromamba_create, would_install
@@ -252,13 +252,33 @@ def test_a_side_module_that_needs_more_is_named_and_does_not_cost_the_build(tmp_
     assert "at v2, but" not in result.stderr
 
 
-def test_cpu_builds_are_preferred_unless_cuda_is_asked_for(tmp_path):
+def test_a_need_that_the_gate_takes_for_granted_is_named(tmp_path):
     upstream = Upstream(tmp_path / "upstream")
-    upstream.add("net", "1", 1, build="cpu_0")
+    upstream.add("hash", "1", 1)
+    upstream.add("hash", "2", files={"lib/libhash.so": compiled(CARRYLESS, "-mpclmul")})
+    slots = select("hash", upstream.publish(), tmp_path / "out").slots
+    assert [slot.build.version for slot in slots] == ["1", "1", "2"]
+    assert [[need.missing for need in slot.assumed] for slot in slots] == [[], [], [{"pclmulqdq"}]]
+
+
+def test_what_is_audited_is_what_strict_priority_installs(tmp_path, monkeypatch):
+    first, second = Upstream(tmp_path / "first"), Upstream(tmp_path / "second")
+    first.add("app", "1", depends=["dep"])
+    first.add("dep", "1", 3)
+    second.add("dep", "2", 1)
+    monkeypatch.setenv("CONDA_CHANNEL_PRIORITY", "disabled")
+    selector = select(f"{first.publish()}::app", second.publish(), tmp_path / "out")
+    assert selector.empty_levels == (1, 2)
+
+
+@pytest.mark.parametrize("cpu", ["cpu_0", "nocuda_0"])
+def test_cpu_builds_are_preferred_unless_cuda_is_asked_for(tmp_path, cpu):
+    upstream = Upstream(tmp_path / "upstream")
+    upstream.add("net", "1", 1, build=cpu)
     upstream.add("net", "1", 1, build="cuda12_200", build_number=200, depends=["__cuda >=12"])
     upstream.add("net", "2", 1, build="cuda13_200", build_number=200, depends=["__cuda >=13"])
     folder = upstream.publish()
-    assert found(select("net", folder, tmp_path / "a"))[1, None] == "1 cpu_0"
+    assert found(select("net", folder, tmp_path / "a"))[1, None] == f"1 {cpu}"
     assert found(select("net", folder, tmp_path / "b", cuda="12.4"))[1, None] == "1 cuda12_200"
 
 
@@ -296,6 +316,7 @@ def test_the_report_gives_the_reason_and_the_line_that_installs(forge, tmp_path)
     assert "arrays <2.4 at v1: arrays 2.6 py311_0 requires" in shown
     assert f"conda install --strict-channel-priority -c {tmp_path}/out -c {forge} flow" in shown
     assert "channel_priority: strict" in shown
+    assert "install your level's pin, such as flow-x86-64-v1" in shown
     document = isaforge_json("selector", "selector", "flow", "-c", forge, "-o", tmp_path / "out")
     assert document["builds"][0]["constraints"][0]["cause"]["name"] == "arrays"
 

@@ -3,6 +3,9 @@
 from isaforge.conda.index import publish
 from support.packages import library, pack_conda
 
+CARRYLESS = '__attribute__((constructor)) void start(void) { asm("pclmulqdq $0, %xmm0, %xmm0"); }'
+"""The source of a library that needs PCLMULQDQ, which belongs to no level."""
+
 
 class Upstream:
     def __init__(self, folder):

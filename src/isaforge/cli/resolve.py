@@ -58,6 +58,7 @@ def command(
     Exits 1 where a CPU gets nothing, or gets a package that needs more than the CPU has.
     """
     from isaforge.conda.channels import open_channels
+    from isaforge.conda.records import channels_in
     from isaforge.conda.resolve import resolve
     from isaforge.conda.solver import Solver, Target
     from isaforge.isa.names import generations
@@ -66,7 +67,7 @@ def command(
     from isaforge.report.progress import TerminalProgress
 
     progress = TerminalProgress()
-    opened = open_channels(channels, override=override, progress=progress)
+    opened = open_channels([*channels, *channels_in(*specs)], override=override, progress=progress)
     solver = Solver(opened, Target(platform), priority)
     resolution = resolve(specs, solver, cpus or generations(), audit=audit, progress=progress)
     if html:

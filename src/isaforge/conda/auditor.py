@@ -40,7 +40,7 @@ class Auditor:
 
     def unanalysed(self, records: Iterable[Record]) -> tuple[str, ...]:
         """A sentence for each piece of their code of which nothing is known."""
-        return tuple(f"{each}: {gap}" for each in records for gap in self.audits[each].unanalysed)
+        return tuple(f"{each}: {gap}" for each in records for gap in _gaps(self.audits[each]))
 
     def audit(self, records: Iterable[Record]) -> None:
         # The largest goes first, so that the others are done on other cores in the meantime.
@@ -62,6 +62,11 @@ def audit_files(paths: Sequence[Path], progress: Progress) -> list[ArtifactAudit
             raise IsaforgeError(f"cannot audit {audit.title}: {gap.file}: {gap.reason}", remedy)
         audits.append(audit)
     return audits
+
+
+def _gaps(audit: ArtifactAudit) -> tuple[str, ...]:
+    foreign = ("none of its code is for x86-64",) if audit.level is None else ()
+    return (*foreign, *audit.unanalysed)
 
 
 def _shortfall(record: Record, audit: ArtifactAudit, cpu: Cpu) -> Shortfall | None:

@@ -70,6 +70,10 @@ class Channel:
                 raise self._damaged(subdir, error) from None
             yield from map(self.record, found)
 
+    def qualify(self, spec: str) -> str:
+        """A spec that only this channel's packages match."""
+        return f"{self._native.base_url}::{spec}"
+
     def offers(self, record: rattler.RepoDataRecord) -> bool:
         return record.channel.rstrip("/") == self._native.base_url.rstrip("/")
 
@@ -160,7 +164,10 @@ def _configured(settings: Settings, without: Path | None, progress: Progress) ->
     for name in settings.channels:
         folder = local_path(name)
         if name == "defaults" and name not in settings.multichannels:
-            progress.warn("the configured channel `defaults` is left out: set default_channels")
+            progress.warn(
+                "going on without the channel `defaults` of your conda configuration. To use it, "
+                "copy what `conda config --show default_channels` prints into your .condarc"
+            )
         elif not (folder and without and folder.expanduser().resolve() == without.resolve()):
             yield name
 
@@ -188,7 +195,7 @@ def _address(name: str, settings: Settings) -> str:
             raise IsaforgeError(f"there is no channel at {folder}", "check the path")
         return folder.resolve().as_uri()
     if name == "defaults":
-        remedy = "give its address instead, or set default_channels in your .condarc"
+        remedy = "copy what `conda config --show default_channels` prints into your .condarc"
         raise IsaforgeError("only conda knows where the channel `defaults` is", remedy)
     matching = (key for key in settings.custom_channels if f"{name}/".startswith(f"{key}/"))
     base = settings.custom_channels.get(max(matching, key=len, default=""), settings.channel_alias)

@@ -6,7 +6,7 @@ import functools
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from isaforge.base.progress import SILENT, Progress
 from isaforge.conda.auditor import audit_files
 from isaforge.conda.channels import open_channels
 from isaforge.conda.gate import Gating, gate_packages, gating, level_tag, pins
-from isaforge.conda.index import INDEX, publish
+from isaforge.conda.index import INDEX, check_folder, publish
 from isaforge.conda.package import Package, write_package
 from isaforge.conda.platforms import host_platform
 from isaforge.conda.requirements import MappedRequirements, conda_name, map_requirements
@@ -54,6 +54,7 @@ class Conversion:
     channels: tuple[str, ...]
     wheels: tuple[Converted, ...]
     """From the least demanding up."""
+    pins: tuple[str, ...]
 
 
 def convert_wheels(
@@ -64,6 +65,8 @@ def convert_wheels(
 ) -> Conversion:
     """Audit the wheels, and add them with their gates and pins to the channel `folder`."""
     options = options or ConversionOptions()
+    check_folder(folder)
+    sources = open_channels(options.channels, override=True, progress=progress)
     wheels = list(map(read_wheel, dict.fromkeys(paths)))
     name = _package_name(wheels, options.name)
     platform = next((wheel.subdir for wheel in wheels if wheel.subdir), host_platform())
@@ -73,12 +76,13 @@ def convert_wheels(
     _refuse_twins(converted)
 
     gates = gate_packages(spec for each in converted for spec in each.gating.dependencies)
-    newest = max((each.packages[0].version for each in converted), key=Version)
-    own_pins = pins(name, newest, sorted({each.gating.level for each in converted}))
+    own_pins = _pins(name, converted)
     with tempfile.TemporaryDirectory(prefix="isaforge-") as scratch:
         built = [path for each in converted for path in _write(each, Path(scratch), progress)]
         publish(folder, [*gates, *own_pins, *built])
-    return Conversion(name, folder.resolve(), options.channels, tuple(converted))
+    locations = tuple(channel.location for channel in sources)
+    pin_names = tuple(pin.name for pin in own_pins)
+    return Conversion(name, folder.resolve(), locations, tuple(converted), pin_names)
 
 
 @dataclass(frozen=True)
@@ -111,14 +115,15 @@ class _Planner:
         first, last = pythons[0], pythons[-1]
         unbounded = wheel.open_ended and last == wheel.pythons[-1]
         ceiling = "" if unbounded else f",<3.{int(last.split('.')[1]) + 1}.0a0"
-        python = (wheel.abi or f"py{first.replace('.', '')}").replace("cp", "py")
+        floor = first.removesuffix(".0")
+        python = (wheel.abi or f"py{floor.replace('.', '')}").replace("cp", "py")
         return Package(
             self.name,
             # A local part, as in 2.4.0+noavx, would decide between the builds before the gate can.
             Version(wheel.name.version).public,
-            "_".join([python, level_tag(gate.level), *ordered(gate.features), str(gate.rank)]),
+            f"{python}_{_build_suffix(gate)}",
             gate.rank,
-            depends=(f"python >={first}{ceiling}", *wheel.system, *specs, *gate.dependencies),
+            depends=(f"python >={floor}{ceiling}", *wheel.system, *specs, *gate.dependencies),
             constrains=(f"python_abi {first}.* *_{wheel.abi}",) if wheel.abi else (),
             subdir=wheel.subdir or self.platform,
             summary=wheel.summary,
@@ -149,6 +154,20 @@ def _package_name(wheels: Sequence[Wheel], given: str | None) -> str:
     if not re.fullmatch(r"[a-z0-9_][a-z0-9_.-]*", name):
         raise IsaforgeError(f"{name!r} is not a conda name", "use letters, digits, -, _ and .")
     return name
+
+
+def _pins(name: str, converted: Sequence[Converted]) -> list[Package]:
+    """A pin leads only to a build that runs on all of its level, and so not to one for AVX."""
+    newest = max((each.packages[0].version for each in converted), key=Version)
+    levels = sorted({each.gating.level for each in converted if not each.gating.features})
+    return [
+        replace(pin, depends=(f"{name} * *_{_build_suffix(Gating(level))}",))
+        for level, pin in zip(levels, pins(name, newest, levels), strict=True)
+    ]
+
+
+def _build_suffix(gate: Gating) -> str:
+    return "_".join([level_tag(gate.level), *ordered(gate.features), str(gate.rank)])
 
 
 def _refuse_twins(converted: Sequence[Converted]) -> None:

@@ -46,7 +46,7 @@ class Gating:
 
     def assumes(self, required: frozenset[str]) -> frozenset[str]:
         """The `required` features that come with these gates in practice, and not by definition."""
-        unchecked = required - self.features - level_cpu(self.level).features
+        unchecked = bare_cpu(self.level).lacks(required - self.features)
         return frozenset(feature for feature in unchecked if not level_of(feature))
 
     def admits(self, cpu: Cpu) -> bool:
@@ -132,17 +132,23 @@ def admitted(required: Iterable[str]) -> list[Cpu]:
     return [cpu for cpu in _known_cpus() if features <= cpu.features]
 
 
+def bare_cpu(level: int) -> Cpu:
+    """A CPU with no more than the level and conda-forge's floor, as a virtual machine may be."""
+    least = level_cpu(level)
+    return replace(least, features=least.features | CONDA_FLOOR)
+
+
 @functools.cache
 def floor_cpu(level: int) -> Cpu:
-    """What the level gate lets a package count on: all that every real CPU of the level has.
+    """What the level gate lets a package count on: all that archspec's CPUs of the level have.
 
-    That is more than the level itself. Every v3 CPU has PCLMULQDQ, for one, and micromamba calls
+    That is more than the level itself. Each v3 model has PCLMULQDQ, for one, and micromamba calls
     them all `x86_64_v3`, so a package that needs it has to be open to that name.
     """
     real = (cpu for cpu in map(named_cpu, archspec_names()) if cpu.vendor != "generic")
     shared = frozenset.intersection(*(cpu.features for cpu in real if cpu.level >= level))
-    least = level_cpu(level)
-    return replace(least, features=least.features | shared | CONDA_FLOOR)
+    bare = bare_cpu(level)
+    return replace(bare, features=bare.features | shared)
 
 
 @functools.cache

@@ -56,6 +56,13 @@ def publish(
             path.unlink(missing_ok=True)
 
 
+def check_folder(channel: Path) -> None:
+    """Fail before a long job, and not after it, where a file is in the way of its channel."""
+    nearest = next(path for path in (channel, *channel.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise IsaforgeError(f"{nearest} is not a folder", "choose another folder with -o")
+
+
 def subdirs_of(channel: Path) -> list[str]:
     """The platform folders of a local channel."""
     folders = (path.name for path in channel.iterdir() if path.is_dir())

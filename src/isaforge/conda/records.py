@@ -110,6 +110,12 @@ def parse_spec(spec: str) -> rattler.MatchSpec:
         ) from None
 
 
+def channels_in(*specs: str) -> list[str]:
+    """The channels that specs name, as in `conda-forge::numpy` or `conda-forge/noarch::six`."""
+    named = (spec.rpartition("::")[0].strip() for spec in specs)
+    return [re.sub(r"/(noarch|(linux|osx|win)-64)$", "", each) for each in named if each]
+
+
 def name_in(spec: str) -> str:
     """The name of the package that a spec asks for."""
     return re.split(r"[\s<>=!~\[]", spec.rpartition("::")[2].strip())[0].lower()

@@ -46,6 +46,18 @@ class Outcome:
         return tuple(each for each in found if each.missing)
 
     @property
+    def to_select(self) -> str | None:
+        """The package asked for that is, or brings in, one that does not run."""
+        wanting = {each.record.name for each in (*self.overclaims, *self.shortfalls)}
+        asked = [record.name for record in self.chosen]
+        while wanting and wanting.isdisjoint(asked):
+            needing = (each for each in self.environment if any(map(each.needs, wanting)))
+            if not (more := {each.name for each in needing} - wanting):
+                return min(wanting)
+            wanting |= more
+        return next((name for name in asked if name in wanting), None)
+
+    @property
     def ok(self) -> bool:
         return not (self.failure or self.overclaims or self.shortfalls)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -16,10 +15,11 @@ from rattler.package import BuildString
 from isaforge.base.errors import IsaforgeError, did_you_mean
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
-from isaforge.conda.channels import Channel
+from isaforge.conda.channels import Channel, open_channels
 from isaforge.conda.downloads import fetch_files
+from isaforge.conda.event_loop import finish
 from isaforge.conda.platforms import host_platform
-from isaforge.conda.records import Record, name_in, parse_spec
+from isaforge.conda.records import Record, channels_in, name_in, parse_spec
 from isaforge.conda.settings import Priority
 from isaforge.isa.cpu import Cpu
 
@@ -72,7 +72,7 @@ class Solver:
     ) -> tuple[Record, ...]:
         """The whole environment, by name. `constraints` bind only what is installed anyway."""
         solving = rattler.solve_with_sparse_repodata(
-            list(map(parse_spec, specs)),
+            [parse_spec(self._located(spec)) for spec in specs],
             self._indexes,
             virtual_packages=[*self._system, _virtual("__archspec", "1", cpu.archspec)],
             channel_priority=_PRIORITIES[self.priority],
@@ -80,7 +80,7 @@ class Solver:
             add_pip_as_python_dependency=self._with_pip,
         )
         try:
-            solution = asyncio.run(solving)
+            solution = finish(solving)
         except SolverError as error:
             raise UnsolvableError(redact(str(error)).strip()) from None
         except (OSError, rattler.exceptions.IoError) as error:
@@ -103,15 +103,11 @@ class Solver:
         return list(found.values())
 
     def has(self, name: str) -> bool:
-        return bool(re.fullmatch(r"[\w.-]+", name, re.ASCII)) and any(
-            any(channel.records(subdir, name))
-            for channel in self.channels
-            for subdir in self._subdirs
-        )
+        return any(self._holds(channel, name) for channel in self.channels)
 
     def require(self, spec: str) -> None:
         """Fail unless some channel has a package of the name that `spec` asks for."""
-        parse_spec(spec)
+        parse_spec(self._located(spec))
         name = name_in(spec)
         if not self.has(name):
             names = {each for index in self._indexes for each in index.package_names()}
@@ -120,6 +116,19 @@ class Solver:
                 f"there is no package {name} for {self.target.platform} in {where}",
                 did_you_mean(name, names) or "check its name, or add its channel with -c",
             )
+
+    def _located(self, spec: str) -> str:
+        """A spec with its channel's address, since rattler knows neither folders nor mirrors."""
+        if not (named := channels_in(spec)):
+            return spec
+        channels, name = open_channels(named, override=True), name_in(spec)
+        holding = (each for each in channels if self._holds(each, name))
+        return next(holding, channels[0]).qualify(spec.rpartition("::")[2])
+
+    def _holds(self, channel: Channel, name: str) -> bool:
+        return bool(re.fullmatch(r"[\w.-]+", name, re.ASCII)) and any(
+            any(channel.records(subdir, name)) for subdir in self._subdirs
+        )
 
     def _indexes_of(self, channel: Channel) -> list[rattler.SparseRepoData]:
         indexes = [index for index in map(channel.index, self._subdirs) if index is not None]
@@ -138,7 +147,7 @@ def install(records: Sequence[Record], prefix: Path, progress: Progress = SILENT
 
     with progress.task(f"Installing {len(records)} packages"):
         try:
-            asyncio.run(link())
+            finish(link())
         except InstallerError as error:
             raise IsaforgeError(f"cannot install into {prefix}: {error}") from error
 

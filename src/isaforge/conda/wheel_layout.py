@@ -51,6 +51,8 @@ class Wheel:
 
 
 def read_wheel(path: Path) -> Wheel:
+    if path.is_dir():
+        raise IsaforgeError(f"{path} is a folder", f"name the wheels in it: {path / '*.whl'}")
     with open_zip(path) as archive:
         name = WheelName.parse(path.name)
         dist_info = dist_info_of(archive, path)

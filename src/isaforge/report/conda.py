@@ -45,6 +45,13 @@ def warn_of_side_need(need: Shortfall, where: str) -> None:
     )
 
 
+def warn_of_assumption(package: str, assumed: frozenset[str]) -> None:
+    terminal.warning(
+        f"{package} requires {features(assumed)}, which no level promises. The gate takes it for "
+        "granted, but some virtual machines and a few CPUs lack it."
+    )
+
+
 def channel_options(channels: Iterable[str]) -> list[str]:
     return [word for channel in channels for word in ("-c", redact(channel))]
 
@@ -62,7 +69,7 @@ def show_failure(heading: str, account: str) -> None:
     terminal.say("\n", "\n  ".join([heading, *lines]))
 
 
-def show_install(name: str, channels: Sequence[str]) -> None:
+def show_install(name: str, channels: Sequence[str], pin: str | None) -> None:
     """The command that installs from a channel of ours, and the settings that keep it so."""
     terminal.say(
         "\nInstall it with:\n\n  ", terminal.styled(install_command(name, channels), "bold")
@@ -74,3 +81,8 @@ def show_install(name: str, channels: Sequence[str]) -> None:
     settings = dump_yaml({"channel_priority": "strict", "channels": list(channels)})
     for line in settings.splitlines():
         terminal.say("  ", line)
+    if pin:
+        terminal.say(
+            f"\nWhere {name} is installed already, conda may keep it. "
+            f"To replace it, install your level's pin, such as {pin}."
+        )

@@ -5,12 +5,14 @@ from __future__ import annotations
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
 from typing import TypeVar
 
 from rich.text import Text
 
 from isaforge.audit.wording import evidence_sentence
 from isaforge.base.text import redact
+from isaforge.conda.platforms import host_platform
 from isaforge.conda.records import Shortfall, name_in
 from isaforge.conda.resolve import Outcome, Resolution
 from isaforge.report import terminal
@@ -70,11 +72,17 @@ def show(resolution: Resolution) -> None:
         warn_of_side_need(need, f"on {cpus}")
     for gap, _ in _by_finding(resolution, lambda outcome: outcome.unanalysed):
         terminal.warning(f"not analysed: {gap}")
-    if any(outcome.overclaims or outcome.shortfalls for outcome in resolution.outcomes):
-        options = channel_options(resolution.channels)
-        terminal.next_step(
-            shlex.join(["isaforge", "selector", names[0], *options, "-o", "channel"])
-        )
+    if name := next(filter(None, (outcome.to_select for outcome in resolution.outcomes)), None):
+        terminal.next_step(_selector_command(name, resolution))
+
+
+def _selector_command(name: str, resolution: Resolution) -> str:
+    options = channel_options(resolution.channels)
+    if resolution.platform != host_platform():
+        options += ["--platform", resolution.platform]
+    is_taken = any(Path(channel).name == "channel" for channel in resolution.channels)
+    folder = "selector" if is_taken else "channel"
+    return shlex.join(["isaforge", "selector", name, *options, "-o", folder])
 
 
 def _row(outcome: Outcome, names: list[str], audited: bool) -> list[str | Text]:

@@ -20,6 +20,7 @@ from isaforge.report.conda import (
     shortfall_document,
     show_failure,
     show_install,
+    warn_of_assumption,
     warn_of_side_need,
 )
 
@@ -50,6 +51,7 @@ def _slot_document(slot: Slot) -> dict[str, object]:
             {"spec": bound.spec, "cause": shortfall_document(bound.cause)} for bound in slot.bounds
         ],
         "side_needs": list(map(shortfall_document, slot.side_needs)),
+        "assumed": list(map(shortfall_document, slot.assumed)),
         "passed_over": shortfall_document(obstacle) if isinstance(obstacle, Shortfall) else None,
         "failure": obstacle if isinstance(obstacle, str) else None,
     }
@@ -59,11 +61,7 @@ def show(selector: Selector) -> None:
     headers = ["level", "Python", selector.name, "constraints"]
     terminal.table(headers, list(map(_row, selector.slots)))
     _show_reasons(selector)
-    for slot in selector.slots:
-        for need in slot.side_needs:
-            warn_of_side_need(need, f"at v{slot.level}")
-    for gap in selector.unanalysed:
-        terminal.warning(f"not analysed: {gap}")
+    _warn(selector)
     for level in selector.empty_levels:
         verdict = terminal.styled(f"No build of {selector.name} runs at v{level}", terminal.BAD)
         terminal.say("\n", verdict, ". On such a CPU the install now fails in the solver.")
@@ -74,7 +72,18 @@ def show(selector: Selector) -> None:
         form = "gated index records" if selector.gated_records else "a front metapackage"
         pin = pin_name(selector.name, min(served))
         terminal.say(f"It holds the gate, {form}, pins such as {pin}, and their recipe.")
-        show_install(selector.name, _channels(selector))
+        show_install(selector.name, _channels(selector), pin)
+
+
+def _warn(selector: Selector) -> None:
+    for slot in selector.slots:
+        for need in slot.side_needs:
+            warn_of_side_need(need, f"at v{slot.level}")
+    assumed = (need for slot in selector.slots for need in slot.assumed)
+    for package, missing in dict.fromkeys((each.record.name, each.missing) for each in assumed):
+        warn_of_assumption(package, missing)
+    for gap in selector.unanalysed:
+        terminal.warning(f"not analysed: {gap}")
 
 
 def _channels(selector: Selector) -> list[str]:

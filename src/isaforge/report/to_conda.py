@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from isaforge.base.text import redact
 from isaforge.conda.from_wheels import Conversion, Converted
 from isaforge.isa.features import ordered
 from isaforge.isa.names import generations
 from isaforge.report import terminal
-from isaforge.report.conda import features, install_command, show_install
+from isaforge.report.conda import features, install_command, show_install, warn_of_assumption
 
 
 def document(conversion: Conversion) -> dict[str, object]:
@@ -43,10 +42,7 @@ def show(conversion: Conversion) -> None:
             need = features(binary.requires)
             terminal.warning(f"not gated, being a side module: {binary.path} requires {need}")
         if assumed := converted.gating.assumes(converted.audit.requires):
-            terminal.warning(
-                f"{converted.audit.title} requires {features(assumed)}. Every real CPU that passes "
-                "its gate has that, but a virtual machine may hide it."
-            )
+            warn_of_assumption(converted.audit.title, assumed)
     unmapped = dict.fromkeys(each for converted in conversion.wheels for each in converted.unmapped)
     for requirement in unmapped:
         terminal.warning(f"unmapped dependency: {requirement}")
@@ -60,11 +56,11 @@ def show(conversion: Conversion) -> None:
             "\nconda knows a CPU by its name. micromamba knows only its level, and so sees less: "
             "give it the name in CONDA_OVERRIDE_ARCHSPEC."
         )
-    show_install(conversion.name, _channels(conversion))
+    show_install(conversion.name, _channels(conversion), next(iter(conversion.pins), None))
 
 
 def _channels(conversion: Conversion) -> list[str]:
-    return [str(conversion.folder), *map(redact, conversion.channels)]
+    return [str(conversion.folder), *conversion.channels]
 
 
 def _row(converted: Converted) -> list[str]:

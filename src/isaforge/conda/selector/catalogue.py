@@ -83,4 +83,4 @@ class Catalogue:
 
 def uses_cuda(build: Record) -> bool:
     toolkit = any(name_in(spec).lstrip("_").startswith("cuda") for spec in build.depends)
-    return toolkit or bool(re.search("cuda|gpu", build.build))
+    return toolkit or bool(re.search("(?<!no)(?<!no_)(cuda|gpu)", build.build))

@@ -16,7 +16,7 @@ from isaforge.conda.downloads import fetch_package
 from isaforge.conda.gate import floor_cpu
 from isaforge.conda.package import holds_files
 from isaforge.conda.platforms import host_platform
-from isaforge.conda.records import Record, Shortfall, name_in
+from isaforge.conda.records import Record, Shortfall, channels_in, name_in
 from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
 from isaforge.conda.selector.layout import front_would_do, lay_out
 from isaforge.conda.selector.output import Output
@@ -29,7 +29,8 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
     """Find the newest build that runs at each level, and write the channel that selects it."""
     name, platform = name_in(request.spec), request.platform or host_platform()
     channels = _sources(request, folder, progress)
-    solver = Solver(channels, Target(platform, cuda=request.cuda or ""))
+    # Whatever is configured, a selector is installed under strict priority, so that is audited.
+    solver = Solver(channels, Target(platform, cuda=request.cuda or ""), "strict")
     solver.require(request.spec)
     output = Output(folder, name, platform)
     output.check()
@@ -66,8 +67,9 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
 
 def _sources(request: SelectorRequest, folder: Path, progress: Progress) -> list[Channel]:
     # Whoever followed our advice has the selector among their configured channels.
+    names = [*channels_in(request.spec), *request.channels]
     opened = open_channels(
-        request.channels, override=request.override_channels, without=folder, progress=progress
+        names, override=request.override_channels, without=folder, progress=progress
     )
     if any(channel.folder == folder.resolve() for channel in opened):
         remedy = "choose another folder with -o, or gate it in place: isaforge channel patch"
@@ -80,7 +82,8 @@ def _tiers(
 ) -> list[list[Record]]:
     """The builds, best first, in groups: the next is for a level that one cannot serve."""
     published = catalogue.builds(name_in(request.spec))
-    builds = catalogue.ranked(build for build in published if build.matches(request.spec))
+    spec = request.spec.rpartition("::")[2]
+    builds = catalogue.ranked(build for build in published if build.matches(spec))
     if not builds:
         newest = max((build.version for build in published), key=Version)
         raise IsaforgeError(f"no build matches {request.spec}", f"the newest version is {newest}")

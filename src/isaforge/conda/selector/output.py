@@ -9,7 +9,7 @@ from pathlib import Path
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.conda.downloads import fetch_package
-from isaforge.conda.index import publish
+from isaforge.conda.index import check_folder, publish
 from isaforge.conda.metapackage_recipe import metapackage_recipe
 from isaforge.conda.package import Package
 from isaforge.conda.records import Record
@@ -39,8 +39,7 @@ class Output:
 
     def check(self) -> None:
         """Fail if the channel holds anything under this name that no selector wrote."""
-        if self.folder.exists() and not self.folder.is_dir():
-            raise IsaforgeError(f"{self.folder} is not a folder", _ELSEWHERE)
+        check_folder(self.folder)
         manifests = self.folder.glob(f"recipes/{self.name}-*/{self._manifest.name}")
         ours = {self.folder / file for manifest in manifests for file in _files_in(manifest)}
         present = [

@@ -44,6 +44,8 @@ class Slot:
     bounds: tuple[Bound, ...] = ()
     side_needs: tuple[Shortfall, ...] = ()
     """The side modules in the environment that would crash if they were used."""
+    assumed: tuple[Shortfall, ...] = ()
+    """The needs that belong to no level, and that the gate takes for granted."""
     obstacle: Shortfall | str | None = None
     """Why the most preferred build was passed over: its audit, or the solver's account."""
 

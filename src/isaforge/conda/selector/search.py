@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from isaforge.base.progress import Progress
 from isaforge.conda.auditor import Auditor
-from isaforge.conda.gate import floor_cpu
+from isaforge.conda.gate import bare_cpu, floor_cpu
 from isaforge.conda.records import Record, Shortfall
 from isaforge.conda.selector.catalogue import Catalogue
 from isaforge.conda.selector.offenders import Offenders
@@ -63,8 +63,13 @@ class Search:
             return replace(slot, obstacle=error.message)
         found = self._offenders.first_in(sorted(environment, key=lambda each: each != build))
         if found is None:
-            side_needs = self._auditor.side_needs(environment, self._cpu)
-            return replace(slot, build=build, environment=environment, side_needs=side_needs)
+            return replace(
+                slot,
+                build=build,
+                environment=environment,
+                side_needs=self._auditor.side_needs(environment, self._cpu),
+                assumed=self._auditor.shortfalls(environment, bare_cpu(self._level)),
+            )
         offender, cause = found
         for bound in self._offenders.ways_round(offender, cause, slot.python):
             settled = self._settle(build, replace(slot, bounds=(*slot.bounds, bound)))
