@@ -82,6 +82,10 @@ def test_a_spec_names_a_channel_by_its_configured_mirror(condarc, server):
     assert [record.name for record in solution] == ["app", "dep"]
 
 
+def test_the_address_of_a_platform_stands_for_its_channel(server):
+    assert names(f"{server.url}/forge/linux-64/") == {"app", "dep"}
+
+
 def test_a_variable_outranks_a_later_file_which_outranks_an_earlier(condarc, site, monkeypatch):
     def priority():
         return Solver(open_channels([str(site / "forge")])).priority
@@ -200,6 +204,7 @@ def test_a_login_page_in_place_of_the_index_is_not_kept(site, server):
         ("{site}/nowhere", "there is no channel at"),
         ("site/nowhere", "there is no channel at"),
         ("{site}", "is not a channel"),
+        ("", "a channel's name is empty"),
     ],
 )
 def test_an_unknown_channel_is_named(site, server, monkeypatch, channel, message):

@@ -25,6 +25,8 @@ from isaforge.conda.settings import Settings, load_settings
 _FRESH_SECONDS = 600
 """How long a remote channel's index is used before it is downloaded again, unless `fresh`."""
 _PATH = re.compile(r"file:|[./~\\]|[A-Za-z]:[\\/]")
+_PLATFORM_PART = re.compile(r"(?<=[^/])/(noarch|(linux|osx|win)-64)/?$")
+"""conda takes the address of one of a channel's platforms for the channel."""
 
 
 class Channel:
@@ -151,7 +153,7 @@ def open_channels(
         [] if override or "nodefaults" in given else _configured(settings, without, progress)
     )
     channels: dict[str, Channel] = {}
-    for name in [*given, *configured]:
+    for name in (_PLATFORM_PART.sub("", each) for each in [*given, *configured]):
         for member in () if name == "nodefaults" else settings.multichannels.get(name, [name]):
             channel = _first_that_answers(member, settings, progress)
             channels.setdefault(channel.url, channel)
@@ -185,6 +187,8 @@ def _first_that_answers(name: str, settings: Settings, progress: Progress) -> Ch
 
 
 def _address(name: str, settings: Settings) -> str:
+    if not name.strip():
+        raise IsaforgeError("a channel's name is empty", "name one: -c conda-forge")
     if "://" in name and not name.startswith("file:"):
         return name
     folder = (local_path(name) or Path(name)).expanduser()

@@ -111,9 +111,8 @@ def parse_spec(spec: str) -> rattler.MatchSpec:
 
 
 def channels_in(*specs: str) -> list[str]:
-    """The channels that specs name, as in `conda-forge::numpy` or `conda-forge/noarch::six`."""
-    named = (spec.rpartition("::")[0].strip() for spec in specs)
-    return [re.sub(r"/(noarch|(linux|osx|win)-64)$", "", each) for each in named if each]
+    """The channels that specs name, as in `conda-forge::numpy`."""
+    return [channel for spec in specs if (channel := spec.rpartition("::")[0].strip())]
 
 
 def name_in(spec: str) -> str:
