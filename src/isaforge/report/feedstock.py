@@ -10,7 +10,14 @@ from pathlib import Path
 from rich.text import Text
 
 from isaforge.base.errors import InvalidInputError
-from isaforge.conda.feedstock.results import Edit, FeedstockResult, Finding, Kind, Refusal
+from isaforge.conda.feedstock.results import (
+    Edit,
+    FeedstockResult,
+    Finding,
+    Kind,
+    Refusal,
+    Verification,
+)
 from isaforge.report import terminal
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, styled
 
@@ -63,15 +70,15 @@ def _status(result: Result) -> str:
 
 def _show_summary(result: FeedstockResult) -> None:
     edit = result.edit
-    terminal.say(f"{edit.recipe}: ", styled(*_STATUS[_status(result)]))
+    status = _status(result)
+    bare = ", with no levels" if status == "current" and not edit.levels else ""
+    terminal.say(f"{edit.recipe}: ", styled(*_STATUS[status]), bare)
     if not edit.levels and not edit.changes:
         return
     roles = {
         label: ", ".join(name for name, own in edit.outputs.items() if own == role)
         for role, label in _ROLES.items()
     }
-    verification = result.verification
-    rendered = verification and verification.jobs and verification
     terminal.fields(
         {
             "levels": _levels_by_platform(edit.levels) or "none",
@@ -79,12 +86,18 @@ def _show_summary(result: FeedstockResult) -> None:
             "numbers": _numbers(edit),
             "files": ", ".join(_name(change.path, edit) for change in edit.changes),
             "CI jobs": _jobs(edit) if edit.changes else "",
-            "rendered": f"{len(rendered.jobs)} jobs by {rendered.renderer}, before and after: "
-            "each level is there, and nothing else changed"
-            if rendered
-            else "",
+            "rendered": _rendered(result.verification),
             "rerendered": "by conda-smithy" if result.rerendered else "",
         }
+    )
+
+
+def _rendered(verification: Verification | None) -> str:
+    if not verification or not verification.jobs:
+        return ""
+    return (
+        f"{len(verification.jobs)} jobs by {verification.renderer}, before and after: "
+        "each level is there, and nothing else changed"
     )
 
 
@@ -92,7 +105,7 @@ def _show_findings(result: FeedstockResult, *, stderr: bool) -> None:
     for finding in result.findings:
         label = styled("warning: ", UNSURE)
         if finding.mended:
-            label = styled("mended: " if result.written else "to mend: ", GOOD)
+            label = styled("mended: " if result.written else "would mend: ", GOOD)
         terminal.say(label, str(finding.problem), stderr=stderr)
         if finding.problem.remedy:
             terminal.next_step(finding.problem.remedy, stderr=stderr)

@@ -19,6 +19,11 @@ def test_check_exits_1_until_the_change_is_made(tmp_path):
     assert "up to date" in feedstock("--check", folder).stdout
 
 
+def test_dropping_a_level_that_was_never_there_says_that_there_are_none(tmp_path):
+    folder = copy_shape("inline-go", tmp_path)
+    assert "up to date, with no levels" in feedstock("--drop", "2", folder).stdout
+
+
 def test_diff_prints_only_the_patch_and_writes_nothing(tmp_path):
     folder = copy_shape("v1-levelled", tmp_path)
     before = snapshot(folder)

@@ -38,6 +38,21 @@ CASES = {
         "build: {",
         "cannot see through",
     ),
+    "config in braces": (
+        {"conda_build_config.yaml": "{}\n", "meta.yaml": meta_yaml()},
+        "{}",
+        "in braces",
+    ),
+    "merge conflict": (
+        {"meta.yaml": meta_yaml(rest="<<<<<<< HEAD\n    - a\n=======\n    - b\n>>>>>>> main\n")},
+        "<<<<<<<",
+        "merge conflict",
+    ),
+    "carriage returns alone": (
+        {"meta.yaml": meta_yaml().replace("\n", "\r")},
+        "package:",
+        "carriage return",
+    ),
     "anchor": (
         {"meta.yaml": meta_yaml(rest="  run: &needs\n    - zlib\n")},
         "run: &needs",

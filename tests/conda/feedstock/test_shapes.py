@@ -160,6 +160,13 @@ def test_an_empty_list_in_brackets_takes_the_gate(tmp_path):
     assert builds[-1].requirements["run"] == ("_x86_64-microarch-level >=3",)
 
 
+def test_nothing_is_added_after_the_mark_that_ends_a_document(tmp_path):
+    files = {"recipe.yaml": recipe_yaml(), "variants.yaml": "zlib:\n  - '1'\n"}
+    write_feedstock(tmp_path, {name: f"---\n{text}...\n" for name, text in files.items()})
+    level(tmp_path, verify=True)
+    assert all(data.endswith(b"\n...\n") for data in snapshot(tmp_path).values())
+
+
 def test_levels_that_any_cpu_could_install_get_the_gate(tmp_path):
     script = (
         "number: ${{ microarch_level | int }}\nscript: cc -march=x86-64-v${{ microarch_level }}"

@@ -75,6 +75,15 @@ def test_without_conda_build_it_edits_and_says_that_it_could_not_check(tmp_path)
     assert "microarch_level" in (tmp_path / "recipe/meta.yaml").read_text()
 
 
+@pytest.mark.parametrize("shape", ["v1-split", "split"])
+def test_a_renderer_that_runs_out_of_time_is_no_check_and_no_refusal(shape, tmp_path):
+    if not shape.startswith("v1"):
+        need("conda-build")
+    feedstock = open_feedstock(copy_shape(shape, tmp_path))
+    outcome = verify(feedstock, edit_feedstock(feedstock, Request()), None, seconds=0.01)
+    assert (outcome.jobs, outcome.skipped) == ((), "it had not finished after 0.01 seconds")
+
+
 def test_a_recipe_that_never_rendered_is_edited_unchecked(tmp_path):
     write_feedstock(tmp_path, {"recipe.yaml": recipe_yaml(rest="    - zlib ${{ zlib_pin }}\n")})
     assert "even before the edit" in isaforge("feedstock", tmp_path).stdout

@@ -9,6 +9,9 @@ from typing import Any
 
 from isaforge.conda.feedstock.jobs import Job
 
+RENDER_SECONDS = 120
+"""Several times what conda-build needs for PyTorch. rattler-build never finishes some recipes."""
+
 
 @dataclass(frozen=True)
 class Build:
@@ -40,6 +43,13 @@ class Rendering:
     jobs: tuple[Job, ...]
     pinning: Path
     """The pins for a job that has no file of its own."""
+    seconds: float = RENDER_SECONDS
+    """After so long, the renderer is stopped and raises subprocess.TimeoutExpired."""
+
+    def unanswered(self, stderr: str) -> Rendered:
+        """The outcome where the renderer died."""
+        reason = stderr.strip().rpartition("\n")[2] or "it gave no answer"
+        return {job.name: reason for job in self.jobs}
 
 
 Rendered = dict[str, list[Build] | str]

@@ -11,6 +11,12 @@ from isaforge.conda.feedstock.outline import Node, Outline, read_outline
 from isaforge.conda.feedstock.source import SourceFile
 
 _WITH_SELECTORS = ("meta.yaml", "conda_build_config.yaml")
+# Lines that the outline would misread: their pattern, what is wrong, and the remedy.
+_UNREADABLE = (
+    (r"\t+ *(- |[\w-]+:)", "is indented with a tab", "indent with spaces"),
+    (r".*\r *[^\r ]", "ends a line with a carriage return alone", "save it with LF or CRLF"),
+    (r"<{7} ", "has a merge conflict", "resolve it first"),
+)
 
 
 class Document(SourceFile):
@@ -22,8 +28,9 @@ class Document(SourceFile):
         """Whether conditions are `# [selectors]`, and not `if` and `then`."""
         self._outline: tuple[int, Outline] | None = None
         for index, line in enumerate(self.lines):
-            if re.match(r"\t+ *(- |[\w-]+:)", line):
-                raise self.refusal(index, "is indented with a tab", "indent with spaces")
+            for pattern, reason, by_hand in _UNREADABLE:
+                if re.match(pattern, line):
+                    raise self.refusal(index, reason, by_hand)
         nested = [node for node in self.root.walk() if node.key and node.children]
         self._list_indent = _usual_indent([n for n in nested if not n.children[0].key], 2)
         self._key_indent = _usual_indent([n for n in nested if n.children[0].key], 2)

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 EMPTY = ("[]", "{}")
+DOCUMENT_END = "..."
 
 _KEY = re.compile(r"""(["']?)(?P<key>[\w.<-]+)\1\s*:(?:\s+|$)""")
 _DASH = re.compile(r"-(?:\s+|$)")
@@ -189,7 +190,7 @@ class _Reader:
         content = text.lstrip()
         indent, last = len(text) - len(content), self._last
         continues = indent > last.indent and re.sub(r"^&\S+", "", last.value)
-        if not content or text.rstrip() == "---":
+        if not content or text.rstrip() in ("---", DOCUMENT_END):
             return
         if content.startswith("#") and not (continues and last.is_block):
             return

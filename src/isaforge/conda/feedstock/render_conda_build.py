@@ -46,10 +46,10 @@ def render_with_conda_build(python: Path, rendering: Rendering) -> Rendered:
             capture_output=True,
             text=True,
             errors="replace",
+            timeout=rendering.seconds,
         )
         if not answer.exists():
-            reason = process.stderr.strip().rpartition("\n")[2] or "it gave no answer"
-            return {job.name: reason for job in rendering.jobs}
+            return rendering.unanswered(process.stderr)
         jobs = json.loads(answer.read_text().replace(folder, "").replace(scratch, ""))
     return {
         name: found if isinstance(found, str) else [_build(each, rendering.key) for each in found]

@@ -11,6 +11,7 @@ from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.base.files import write_files
 from isaforge.base.programs import require_program
 from isaforge.base.progress import SILENT, Progress
+from isaforge.conda.feedstock.builds import RENDER_SECONDS
 from isaforge.conda.feedstock.edit import Request, edit_feedstock
 from isaforge.conda.feedstock.feedstock import open_feedstock
 from isaforge.conda.feedstock.results import Change, FeedstockResult, Refusal
@@ -54,7 +55,9 @@ def _update(path: Path, request: Request, steps: Steps, progress: Progress) -> F
     if edit.changes and steps.verify:
         from isaforge.conda.feedstock.verify import verify
 
-        with progress.task(f"rendering {edit.recipe} before and after"):
+        with progress.task(
+            f"rendering {edit.recipe} before and after, for {RENDER_SECONDS} s at most"
+        ):
             verification = verify(feedstock, edit, steps.pinning)
     if written := steps.write and bool(edit.changes):
         _write(edit.changes)

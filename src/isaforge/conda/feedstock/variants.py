@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isaforge.conda.feedstock.document import Document, indented
 from isaforge.conda.feedstock.expressions import Scope
-from isaforge.conda.feedstock.outline import Node
+from isaforge.conda.feedstock.outline import DOCUMENT_END, Node
 from isaforge.conda.feedstock.platforms import (
     ARM,
     X86_PLATFORMS,
@@ -48,7 +48,7 @@ class VariantConfig(Document):
             # With no value on other architectures, the key stays out of their hashes.
             condition = platform_condition(platforms)
             entries = self.entries([str(level) for level in levels], condition)
-            self.insert(len(self.lines), self.under(key, entries, condition))
+            self._append(self.under(key, entries, condition))
             return
         self._refuse_if_zipped(key)
         for level in missing:
@@ -63,6 +63,14 @@ class VariantConfig(Document):
         ]:
             self._refuse_if_zipped(key)
             self.remove(doomed[0])
+
+    def _append(self, lines: Sequence[str]) -> None:
+        for node in self.root.children:
+            if not node.key and node.value.startswith("{"):
+                by_hand = "take the braces out, and write each key on a line of its own"
+                raise self.refusal(node.line, "cannot add to a mapping in braces", by_hand)
+        ends = (at for at, line in enumerate(self.lines) if line.rstrip() == DOCUMENT_END)
+        self.insert(next(ends, len(self.lines)), lines)
 
     def _add_level(self, key: str, level: int, platforms: Collection[str]) -> None:
         entries = [e for e in self._entries(key) if any(_may_apply(e, p) for p in platforms)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import shutil
+import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -13,13 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from isaforge.base.errors import InvalidInputError, Problem
-from isaforge.conda.feedstock.builds import Build, Rendered, Rendering
+from isaforge.conda.feedstock.builds import RENDER_SECONDS, Build, Rendered, Rendering
 from isaforge.conda.feedstock.compare import Expectation, collisions, differences
 from isaforge.conda.feedstock.feedstock import Feedstock
 from isaforge.conda.feedstock.jobs import Job
 from isaforge.conda.feedstock.outputs import Role
 from isaforge.conda.feedstock.platforms import ARM, LINUX, X86_PLATFORMS
 from isaforge.conda.feedstock.render_conda_build import conda_build_python, render_with_conda_build
+from isaforge.conda.feedstock.render_rattler import render_with_rattler
 from isaforge.conda.feedstock.results import Change, Edit, Kind, Verification
 
 # Jobs that differ only in these keys render alike.
@@ -44,12 +46,12 @@ python_min:
 """
 
 
-def verify(feedstock: Feedstock, edit: Edit, pinning: Path | None) -> Verification:
+def verify(
+    feedstock: Feedstock, edit: Edit, pinning: Path | None, seconds: float = RENDER_SECONDS
+) -> Verification:
     """Raises InvalidInputError if the edit does not render as it should."""
     renderer: Callable[[Rendering], Rendered]
     if not feedstock.recipe.has_selectors:
-        from isaforge.conda.feedstock.render_rattler import render_with_rattler
-
         name, renderer = "rattler-build", render_with_rattler
     elif not (python := conda_build_python()):
         return Verification("conda-build", skipped="conda-build is not installed, or not on PATH")
@@ -63,12 +65,17 @@ def verify(feedstock: Feedstock, edit: Edit, pinning: Path | None) -> Verificati
         if pinning is None:
             pinning = Path(scratch, "conda_build_config.yaml")
             pinning.write_text(_LEAST_PINNING)
-        asked = Rendering(edit.recipe, feedstock.config.path, edit.key, jobs, pinning.resolve())
+        asked = Rendering(
+            edit.recipe, feedstock.config.path, edit.key, jobs, pinning.resolve(), seconds
+        )
         copies = [
             _copy(asked, Path(scratch, "before"), ()),
             _copy(asked, Path(scratch, "after"), edit.changes),
         ]
-        before, after = pool.map(renderer, copies)
+        try:
+            before, after = pool.map(renderer, copies)
+        except subprocess.TimeoutExpired:
+            return Verification(name, skipped=f"it had not finished after {seconds:g} seconds")
     return _judge(name, edit, jobs, before, after)
 
 
