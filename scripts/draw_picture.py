@@ -35,7 +35,7 @@ def output_of(command, folder):
 
 
 def main():
-    screen = Console(record=True, width=104, file=io.StringIO())
+    screen = Console(record=True, width=110, file=io.StringIO())
     with tempfile.TemporaryDirectory() as folder:
         for command, shown in COMMANDS.items():
             output = output_of(command, folder)
