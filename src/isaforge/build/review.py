@@ -29,7 +29,8 @@ def review(spec: Spec, layout: Layout, done: Sequence[tuple[Built, GateResult]])
         wheel = WheelName.of(built.path)
         if wheel and not same_version(wheel.version, spec.version):
             yield f"the project calls its wheels {wheel.version}, and the spec says {spec.version}"
-        if not gate.audit.binaries and not gate.audit.unanalysed:
+        # The audit leaves out the files that the spec accepts.
+        if not (gate.audit.binaries or gate.audit.unanalysed or spec.accept):
             yield f"{spec.name} holds no compiled code, so its levels are all the same"
         if spec.test and not built.trial.tested:
             yield f"{built.job} is untested: {built.trial.reason}"
