@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from array import array
 from collections.abc import Iterator
+from itertools import compress
 
 from isaforge.binary.elf_headers import PF_W, Headers, holds_code, whole_rows
 from isaforge.binary.elf_symbols import STT_GNU_IFUNC, SYMBOL_SIZE, SymbolTable
@@ -20,6 +21,7 @@ _GNU_HASH, _RELACOUNT, _FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF9, 0x6FFFFFFB
 _DF_1_PIE = 0x8000000
 
 _R_64, _R_COPY, _R_GLOB_DAT, _R_JUMP_SLOT, _R_RELATIVE, _R_IRELATIVE = 1, 5, 6, 7, 8, 37
+_BY_SYMBOL = (_R_64, _R_COPY, _R_GLOB_DAT, _R_JUMP_SLOT)
 _RELOCATION = struct.Struct("<QIIQ")
 
 
@@ -57,8 +59,8 @@ class Dynamic:
         for address, size in spans:
             if address and self._headers.mapped(address, size, "constructors"):
                 slots.update(range(address, address + size, 8))
-        pairs = zip(self.pointers[::2], self.pointers[1::2], strict=True)
-        return found + [target for slot, target in pairs if slot in slots]
+        wanted = map(slots.__contains__, self.pointers[::2])
+        return [*found, *compress(self.pointers[1::2], wanted)]
 
     def _table(self, address_tag: int, size_tag: int, what: str) -> memoryview:
         size = self._tags.get(size_tag, 0) if address_tag in self._tags else 0
@@ -109,18 +111,20 @@ class Dynamic:
 
     def _apply(self, table: memoryview) -> None:
         values, sections = self.symbols.values, self.symbols.sections
+        add, count = self.pointers.append, len(values)
         for slot, type, symbol, addend in _RELOCATION.iter_unpack(
             whole_rows(table, _RELOCATION.size)
         ):
-            if type in (_R_RELATIVE, _R_IRELATIVE):
+            if type in _BY_SYMBOL and symbol < count:
+                if sections[symbol] and type != _R_COPY:
+                    add(slot)
+                    add((values[symbol] + addend) % 2**64)
+                else:
+                    self.imports[slot] = symbol
+            elif type in (_R_RELATIVE, _R_IRELATIVE):
                 self.pointers.extend([slot, addend])
                 if type == _R_IRELATIVE:
                     self.resolvers.add(addend)
-            elif type in (_R_64, _R_COPY, _R_GLOB_DAT, _R_JUMP_SLOT) and symbol < len(values):
-                if sections[symbol] and type != _R_COPY:
-                    self.pointers.extend([slot, (values[symbol] + addend) % 2**64])
-                else:
-                    self.imports[slot] = symbol
 
     def _find_fixed_pointers(self) -> None:
         """At a fixed address pointers need no relocation, so take each word that could be one."""

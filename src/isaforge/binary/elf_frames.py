@@ -36,13 +36,12 @@ def _indexed_bounds(headers: Headers, index: memoryview, base: int) -> array[int
     # There may be a million rows, so they are read a column at a time.
     lowest = min(rows[1::2])
     words = whole_rows(headers.mapped(base + lowest, None, "unwind tables"), 4).cast("i")
-    places = [(record - lowest) >> 2 for record in rows[1::2]]
-    starts = list(map(base.__add__, rows[0::2]))
-    ends = list(map(add, starts, map(words[3:].__getitem__, places)))
-    if words[places[0] + 2] + rows[1] + 8 != rows[0]:
+    if words[(rows[1] - lowest) // 4 + 2] + rows[1] + 8 != rows[0]:
         return array("Q")  # the records have another encoding
+    sizes = [words[(record - lowest) // 4 + 3] for record in rows[1::2]]
+    starts = array("Q", [base + offset for offset in rows[0::2]])
     bounds = array("Q", bytes(16 * len(starts)))
-    bounds[0::2], bounds[1::2] = array("Q", starts), array("Q", ends)
+    bounds[0::2], bounds[1::2] = starts, array("Q", map(add, starts, sizes))
     return bounds
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import iced_x86 as iced
@@ -44,26 +45,34 @@ class Flow:
             self._add_switch_cases()
 
     def where(self, wanted: Callable[[Step], object]) -> list[Step]:
-        return [step for _, step in sorted(self.steps.items()) if wanted(step)]
+        return sorted(filter(wanted, self.steps.values()), key=attrgetter("address"))
 
     def after(self, steps: Iterable[Step]) -> set[int]:
         """The addresses of the instructions that can run after one of these."""
         following = [each for step in steps for each in self._successors[step.address]]
         return _closure(following, self._successors)
 
-    def bypass(self, steps: Iterable[Step]) -> list[Step] | None:
+    def bypass(self, steps: Collection[Step]) -> list[Step] | None:
         """What can run instead of any of `steps`, or None if one of them is bound to run."""
-        avoided = {step.address for step in steps}
-        onward = {at: to for at, to in self._successors.items() if at not in avoided}
-        # A conditional jump to another function is reached, but may not be taken.
-        for address in avoided:
-            if self.steps[address].role == Role.BRANCHES:
-                onward[address] = [self.steps[address].instruction.next_ip]
-        around = _closure([self._start], onward)
-        if not around - self.steps.keys():
+        if self.must_run(steps):
             return None
-        leading = _closure(avoided, self._predecessors)
+        around = _closure([self._start], self._successors_without(steps))
+        leading = _closure((step.address for step in steps), self._predecessors)
         return [self.steps[at] for at in sorted(around - leading) if at in self.steps]
+
+    def must_run(self, steps: Collection[Step]) -> bool:
+        """Whether there is no way out of the function but by one of `steps`."""
+        onward = self._successors_without(steps)
+        seen, pending = {self._start}, [self._start]
+        while pending:
+            address = pending.pop()
+            if address not in onward:
+                return False
+            for each in onward[address]:
+                if each not in seen:
+                    seen.add(each)
+                    pending.append(each)
+        return True
 
     def unknown_instructions(self) -> list[Step]:
         """Undecodable bytes that are surely code, not what follows a call that never returns."""
@@ -86,6 +95,13 @@ class Flow:
         takes = not zeroes and any(each in _WIDE_0 for each in on_entry[1:])
         clears = any(step.instruction.mnemonic == iced.Mnemonic.VZEROUPPER for step, _ in named)
         return takes or (on_return[0] in _WIDE_0 and not clears)
+
+    def _successors_without(self, steps: Iterable[Step]) -> dict[int, list[int]]:
+        # A conditional jump to another function is reached, but may not be taken.
+        return self._successors | {
+            step.address: [step.instruction.next_ip] if step.role == Role.BRANCHES else []
+            for step in steps
+        }
 
     def _may_not_return(self, step: Step) -> bool:
         """A call that padding follows, or in a function that may end with a table of cases."""

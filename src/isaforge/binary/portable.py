@@ -37,8 +37,8 @@ def sweep(code: memoryview, address: int, bounds: Words, classify: object) -> tu
     """Decode `code`, which lies at `address` and holds the functions in the sorted `bounds`.
 
     Returns a row for each function, listed or found between the listed ones (start, end, low and
-    high bits of its traits, number of references), and all their references (address and `Edge`).
-    `classify` is how the C sweep asks iced-x86; this one asks directly.
+    high bits of its traits, number of references), and their references (address and `Edge`), each
+    once. `classify` is how the C sweep asks iced-x86; this one asks directly.
     """
     sweeper = _Sweeper(bytes(code), address)
     at, last = address, address + len(code)
@@ -90,7 +90,9 @@ class _Sweeper:
                 sure, sure_count = traits, len(references)
                 if not listed and furthest < at:
                     break
-        outward = [each for each in references if not start <= each >> KIND_BITS < at]
+        outward = [
+            each for each in dict.fromkeys(references) if not start <= each >> KIND_BITS < at
+        ]
         self.references.extend(outward)
         self.rows.extend([start, at, traits % 2**64, traits >> 64, len(outward)])
         return at

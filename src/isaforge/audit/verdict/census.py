@@ -48,10 +48,6 @@ class Tally:
 class Census:
     def __init__(self, exposure: Exposure) -> None:
         self._exposure, self._program = exposure, exposure.program
-        self._by_traits: dict[int, list[int]] = {}
-        for function in self._program.featured:
-            if function not in exposure.accepted:
-                self._by_traits.setdefault(self._program.traits[function], []).append(function)
 
     def users(self, feature: str, *, only_levels: bool = False) -> list[int]:
         return self._select(BIT[feature], _OF_NO_LEVEL if only_levels else 0)
@@ -77,13 +73,8 @@ class Census:
         return is_module and 4 * self._exposed_vector_functions < len(self._vector_functions)
 
     def _select(self, wanted: int, unwanted: int) -> list[int]:
-        groups = self._by_traits.items()
-        return sorted(
-            each
-            for bits, group in groups
-            if bits & wanted and not bits & unwanted
-            for each in group
-        )
+        functions, accepted = self._program.having(wanted, unwanted), self._exposure.accepted
+        return [each for each in functions if each not in accepted] if accepted else functions
 
     def _ordinary_witnesses(self, feature: str) -> list[int]:
         guards, ordinary = self._exposure.checks.guards, self._is_ordinary

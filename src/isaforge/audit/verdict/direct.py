@@ -80,7 +80,7 @@ class DirectCalls:
         steps = [step for callee in callees for step in calls[callee]]
         # `if (flags) init_avx2();` has the shape of an error check, and only the name tells.
         if any(map(self._is_named_for_cpu, callees)):
-            return self._program.flow(caller).bypass(steps) is None
+            return self._program.flow(caller).must_run(steps)
         return bool(steps) and self._has_no_choice(caller, steps)
 
     def _has_no_choice(self, function: int, steps: list[Step]) -> bool:

@@ -100,7 +100,8 @@ class Exposure:
             onward: dict[int, list[int]] = {}
             for guard in self._nearest(area, unopened):
                 unopened.remove(guard)
-                onward |= {n: area.path_to(guard) for n in passes(guard) if n not in area}
+                unreached = (each for each in passes(guard) if each not in area)
+                onward |= dict.fromkeys(unreached, area.path_to(guard))
             if not onward:
                 break
             approaches |= onward
@@ -125,7 +126,7 @@ class Exposure:
         yield from self._called_before_check(guard)
         flow, calls = self.program.flow(guard), self.program.calls_in(guard)
         if len(calls) * len(flow.steps) <= _MOST_STEPS:
-            yield from (callee for callee, steps in calls.items() if flow.bypass(steps) is None)
+            yield from (callee for callee, steps in calls.items() if flow.must_run(steps))
         if guard in self.loaders:
             yield from filter(self._defines_module, self._graph.targets(guard, Edge.ADDRESS))
 

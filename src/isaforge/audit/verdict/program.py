@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property, reduce
-from itertools import compress
+from itertools import chain
 from operator import or_
 
 from isaforge.binary.flow import Flow, Step
@@ -31,6 +31,8 @@ USES = (*CALLS, Edge.ADDRESS, Edge.READ, Edge.NEXT)
 """The edges by which code may come to run: also a taken address, or a table that holds one."""
 
 _FEW_KERNELS = 200
+_FLOWS_KEPT = 64
+_BEYOND_ALL_CODE = 2**64
 _STUB_SIZE = 16
 _TOO_LONG_FOR_DATA = 64
 _JUMP_THROUGH_SLOT = re.compile(rb"(\xf3\x0f\x1e\xfa)?[\xf2\x48]?\xff\x25")
@@ -45,6 +47,11 @@ class Program:
         self.graph = Graph(image)
         self.traits = self.graph.traits
         self._flows: dict[int, Flow] = {}
+        self._calls: dict[int, dict[int, list[Step]]] = {}
+        self._code_by_traits: dict[int, list[int]] = {}
+        self._by_traits: dict[int, list[int]] = defaultdict(list)
+        for function, traits in enumerate(self.traits):
+            self._by_traits[traits].append(function)
         self._feature_bits = ANY_FEATURE & ~bits_of(image.assumed)
         self.featured = self.having(self._feature_bits)
         """The functions that use any feature."""
@@ -52,8 +59,8 @@ class Program:
 
     @cached_property
     def features(self) -> frozenset[str]:
-        traits = reduce(or_, set(map(self.traits.__getitem__, self.featured)), 0)
-        return features_in(traits & self._feature_bits)
+        featured = (traits for traits in self._by_traits if traits & self._feature_bits)
+        return features_in(reduce(or_, filter(self._code_with, featured), 0) & self._feature_bits)
 
     @cached_property
     def legacy_functions(self) -> int:
@@ -72,16 +79,13 @@ class Program:
         if self.is_all_avx:
             most = self._count(BIT["avx"]) / 20
             common |= {each for each in self.features if self._count(BIT[each]) > most}
-        bits = self._feature_bits & ~bits_of(common)
-        return [each for each in self.featured if self.traits[each] & bits]
+        return self.having(self._feature_bits & ~bits_of(common))
 
     def _count(self, bits: int, but_not: int = 0) -> int:
-        tally = self._tally.items()
-        return sum(count for traits, count in tally if traits & bits and not traits & but_not)
+        return sum(len(self._by_traits[traits]) for traits in self._matching(bits, but_not))
 
-    @cached_property
-    def _tally(self) -> Counter[int]:
-        return Counter(self.traits)
+    def _matching(self, bits: int, but_not: int) -> list[int]:
+        return [traits for traits in self._by_traits if traits & bits and not traits & but_not]
 
     def features_of(self, node: int) -> frozenset[str]:
         traits = self.traits[node] if self.graph.is_function(node) else 0
@@ -89,15 +93,18 @@ class Program:
 
     def having(self, bits: int, but_not: int = 0) -> list[int]:
         """The functions that have any of these traits, leaving out data that looks like code."""
-        traits = self.traits
-        found = compress(range(len(traits)), map(bits.__and__, traits))
-        wanted = (each for each in found if not traits[each] & but_not)
-        return [each for each in wanted if not traits[each] & UNLISTED or self._is_code(each)]
+        return sorted(chain.from_iterable(map(self._code_with, self._matching(bits, but_not))))
+
+    def _code_with(self, traits: int) -> list[int]:
+        if traits & UNLISTED and traits not in self._code_by_traits:
+            self._code_by_traits[traits] = list(filter(self._is_code, self._by_traits[traits]))
+        return self._code_by_traits.get(traits, self._by_traits[traits])
 
     def flow(self, function: int) -> Flow:
         if function not in self._flows:
-            if len(self._flows) > 64:
+            if len(self._flows) > _FLOWS_KEPT:
                 self._flows.clear()
+                self._calls.clear()
             bounds = self.graph.starts[function], self.graph.ends[function]
             self._flows[function] = Flow(self.image, *bounds)
         return self._flows[function]
@@ -137,12 +144,15 @@ class Program:
 
     def calls_in(self, function: int) -> dict[int, list[Step]]:
         """By callee, the instructions with which a function calls or jumps to others."""
+        if function in self._calls:
+            return self._calls[function]
         calls: dict[int, list[Step]] = {}
         for step in self.flow(function).steps.values():
             if step.role in _TRANSFERS and step.target is not None:
                 node = self.graph.node_at(step.target)
                 if node is not None and node != function:
                     calls.setdefault(self.through_stubs(node), []).append(step)
+        self._calls[function] = calls
         return calls
 
     def steps_using(self, function: int, feature: str) -> list[Step]:
@@ -158,25 +168,21 @@ class Program:
 
     @cached_property
     def exported(self) -> list[int]:
-        starts = self.graph.starts
-        return list(compress(range(len(starts)), map(self._exports.__contains__, starts)))
-
-    @cached_property
-    def _exports(self) -> set[int]:
-        return set(self.image.exports)
+        # A merge, since aligned addresses collide in a hash table, and there may be a million.
+        addresses = iter(sorted(self.image.exports))
+        found, address = [], -1
+        for function, start in enumerate(self.graph.starts):
+            while address < start:
+                address = next(addresses, _BEYOND_ALL_CODE)
+            if address == start:
+                found.append(function)
+        return found
 
     def imported(self, wanted: Callable[[str], bool]) -> list[int]:
         """The slots of the imports whose names are `wanted`."""
-        return self.graph.nodes_at(
-            slot for name, slots in self._slots_by_name.items() if wanted(name) for slot in slots
-        )
-
-    @cached_property
-    def _slots_by_name(self) -> dict[str, list[int]]:
-        slots: dict[str, list[int]] = {}
-        for slot, name in self.image.imports.items():
-            slots.setdefault(name, []).append(slot)
-        return slots
+        imports = self.image.imports
+        names = set(filter(wanted, set(imports.values())))
+        return self.graph.nodes_at(slot for slot, name in imports.items() if name in names)
 
     def entries(self, *kinds: str) -> list[int]:
         return self.functions_at(each.address for each in self.image.entries if each.kind in kinds)
@@ -209,7 +215,7 @@ class Program:
         )
 
     def _is_way_in(self, function: int) -> bool:
-        return self.graph.starts[function] in self._exports or function in self._entries
+        return self.graph.starts[function] in self.image.exports or function in self._entries
 
     @cached_property
     def _entries(self) -> set[int]:

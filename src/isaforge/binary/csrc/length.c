@@ -110,11 +110,6 @@ static inline bool register_is_opcode(const Opcode *op)
     return op->space == LEGACY_0F3A && code == 0xF0;
 }
 
-static inline int32_t int32_at(const uint8_t *bytes)
-{
-    return (int32_t)(bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24);
-}
-
 /* Step over ModRM, SIB and displacement, if there are any, in arithmetic that needs no branch.
  * Return the part of ModRM that can choose the opcode. */
 static inline unsigned read_modrm(Opcode *op, Shape *shape)
@@ -148,6 +143,16 @@ static inline unsigned immediate_size(const Opcode *op, unsigned reg)
     if ((op->operands == 'T' || op->operands == 'U') && reg >= 2)
         return 0;
     return SIZES[(int)op->operands][op->wide << 1 | (op->prefixes & HAS_66 & !op->wide)];
+}
+
+bool is_simple(const uint8_t opcode[2])
+{
+    char operands = ONE_BYTE[opcode[0]];
+    if (opcode[0] == 0x0F)
+        return TWO_BYTE[opcode[1]] == 'r';
+    bool sib_tells_length = (unsigned)(operands - 'A') < 26 && (opcode[1] & 0xC7) == 4;
+    bool may_be_another = opcode[0] == 0x8F || opcode[0] == 0x90; /* XOP; XCHG R8 */
+    return operands != 'p' && operands != 'x' && !sib_tells_length && !may_be_another;
 }
 
 Shape measure(const uint8_t window[WINDOW])

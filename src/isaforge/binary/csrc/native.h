@@ -29,6 +29,14 @@ typedef struct {
 
 Shape measure(const uint8_t window[WINDOW]);
 
+/* Whether these two bytes, with the W of a REX before them, decide all of a shape but its distance. */
+bool is_simple(const uint8_t opcode[2]);
+
+static inline int32_t int32_at(const uint8_t *bytes)
+{
+    return (int32_t)(bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24);
+}
+
 /* A growing array. Running out of memory sets `failed`, and drops what is added. */
 typedef struct {
     uint64_t *items;

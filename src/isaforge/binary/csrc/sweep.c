@@ -13,6 +13,14 @@ static Form forms[4096] = {{.role = INVALID}};
 static unsigned form_count = 1;
 static _Atomic uint16_t form_of_key[1 << KEY_BITS]; /* index + 1; 0 until asked */
 
+/* Most instructions are `is_simple`, and each of those is measured only once. */
+typedef struct {
+    uint8_t length; /* without REX; 0 until met */
+    uint8_t target;
+    uint16_t form;
+} Simple;
+static _Atomic Simple simple[2][1 << 16];
+
 /* Questions come in bursts, and each wait for the GIL can take milliseconds, so once it is
  * taken it is kept for this many bytes of code. */
 enum { BYTES_UNDER_GIL = 1 << 18, ALIGNMENT = 16 };
@@ -24,7 +32,7 @@ typedef struct {
     PyThreadState *released; /* NULL while the GIL is held */
     uint64_t hold_until;
     bool failed;
-    List rows, references;
+    List rows, references, seen;
 } Sweep;
 
 static const Form *ask(Sweep *self, const uint8_t *window, uint32_t key, uint64_t at)
@@ -57,6 +65,13 @@ static const Form *ask(Sweep *self, const uint8_t *window, uint32_t key, uint64_
     return &forms[index];
 }
 
+static inline int32_t simple_distance(const uint8_t *opcode, Simple known)
+{
+    if (known.target == MEMORY_TARGET)
+        return int32_at(opcode + 2);
+    return known.length < 5 ? (int8_t)opcode[1] : int32_at(opcode + known.length - 4);
+}
+
 /* The instruction at `at`, which must end by `limit`. */
 static inline const Form *decode(Sweep *self, uint64_t at, uint64_t limit, Shape *shape)
 {
@@ -66,11 +81,26 @@ static inline const Form *decode(Sweep *self, uint64_t at, uint64_t limit, Shape
         memset(padded, 0, WINDOW);
         window = memcpy(padded, window, self->end - at);
     }
+    unsigned rex = window[0] >> 4 == 4;
+    const uint8_t *opcode = window + rex;
+    _Atomic Simple *memo = &simple[rex & window[0] >> 3][opcode[0] << 8 | opcode[1]];
+    Simple known = atomic_load_explicit(memo, memory_order_acquire);
+    if (known.length) {
+        *shape = (Shape){.length = rex + known.length, .target = known.target};
+        if (known.target != NO_TARGET)
+            shape->distance = simple_distance(opcode, known);
+        return shape->length > limit - at ? forms : &forms[known.form];
+    }
     *shape = measure(window);
     if (!shape->length || shape->length > limit - at)
         return forms;
-    unsigned known = atomic_load_explicit(&form_of_key[shape->key], memory_order_acquire);
-    return known ? &forms[known - 1] : ask(self, window, shape->key, at);
+    unsigned asked = atomic_load_explicit(&form_of_key[shape->key], memory_order_acquire);
+    const Form *form = asked ? &forms[asked - 1] : ask(self, window, shape->key, at);
+    if (is_simple(opcode) && !self->failed) {
+        known = (Simple){shape->length - rex, shape->target, form - forms};
+        atomic_store_explicit(memo, known, memory_order_release);
+    }
+    return form;
 }
 
 static inline enum kind kind_of_reference(enum role role)
@@ -78,14 +108,38 @@ static inline enum kind kind_of_reference(enum role role)
     return role == PLAIN ? READ : role == LEA ? ADDRESS : role == STORE ? WRITE : CALL;
 }
 
-/* Add a function's row, dropping its branches to itself. */
+/* Make `seen` an empty hash set with room to spare for `count` items. */
+static void clear_set(List *seen, size_t count)
+{
+    for (seen->count = 4; seen->count < 4 * count;)
+        seen->count *= 2;
+    while (seen->room < seen->count && !seen->failed)
+        grow(seen);
+    if (!seen->failed)
+        memset(seen->items, 0xFF, seen->count * sizeof *seen->items); /* no reference is all ones */
+}
+
+/* Add an item to the set, and tell whether it is new. */
+static inline bool is_new(List *seen, uint64_t item)
+{
+    size_t mask = seen->count - 1, place = item * 0x9E3779B97F4A7C15 >> 32 & mask;
+    for (; seen->items[place] != UINT64_MAX; place = (place + 1) & mask)
+        if (seen->items[place] == item)
+            return false;
+    seen->items[place] = item;
+    return true;
+}
+
+/* Add a function's row, dropping its branches to itself, and the references that it repeats. */
 static void add_row(Sweep *self, uint64_t start, uint64_t end, Form traits, size_t first)
 {
     List *references = &self->references;
     size_t kept = first;
-    for (size_t i = first; i < references->count; i++) {
+    clear_set(&self->seen, references->count - first);
+    references->failed |= self->seen.failed;
+    for (size_t i = first; i < references->count && !references->failed; i++) {
         uint64_t target = references->items[i] >> KIND_BITS;
-        if (target < start || target >= end)
+        if ((target < start || target >= end) && is_new(&self->seen, references->items[i]))
             references->items[kept++] = references->items[i];
     }
     references->count = kept;
@@ -185,6 +239,7 @@ PyObject *sweep(PyObject *module, PyObject *arguments)
             result = Py_BuildValue("NN", to_bytes(&self.rows), to_bytes(&self.references));
         free(self.rows.items);
         free(self.references.items);
+        free(self.seen.items);
     }
     PyBuffer_Release(&code);
     PyBuffer_Release(&bounds);
