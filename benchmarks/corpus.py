@@ -70,7 +70,8 @@ def score(entry):
     """Print a wheel's row, and return for each contender whether it is right."""
     wheel = download(entry)
     audit = audit_artifact(wheel, cache=False)
-    highest = level_covering(audit.requires | audit.dispatched)
+    side_needs = (binary.side_needs for binary in audit.binaries)
+    highest = level_covering(audit.requires.union(audit.dispatched, *side_needs))
     objects = auditwheel_objects(wheel, entry)
     against = contradictions(audit, entry)
     title = " ".join([entry["name"], entry["version"], entry.get("platform", "")[:3]])

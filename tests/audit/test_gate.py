@@ -1,7 +1,8 @@
 import pytest
 
-from isaforge import Accepted, GateError, IsaforgeError, check_gate, review
+from isaforge import Accepted, GateError, IsaforgeError, Target, audit_artifact, check_gate, review
 from isaforge.audit.wording import likely_flag
+from isaforge.isa.parse import parse_cpu
 from support.packages import compiled, library, pack_conda, pack_wheel
 
 TWO_KERNELS = """
@@ -104,6 +105,23 @@ def test_a_side_module_that_an_audit_only_warns_of_does_not_pass(tmp_path):
     assert finding.message == "demo/lite.so requires POPCNT, if it is used."
     assert [each.file for each in result.evidence] == ["demo/lite.so"]
     assert not result.passed
+
+
+def test_f16c_for_half_precision_alone_is_warned_of_and_counted_by_the_gate(tmp_path):
+    source = "float widen(_Float16 half) { return half; }"
+    source += "".join(f"float f{n}(float x) {{ return x * {n}.5f; }}" for n in range(30))
+    path = pack_wheel(tmp_path, {"demo/m.so": compiled(source, "-mf16c")})
+
+    [finding], result = (
+        review([path], Target(cpu=parse_cpu("sandybridge"))).findings,
+        check_gate(path, 2),
+    )
+
+    assert (finding.check, finding.warning) == ("half-precision", True)
+    assert "half-precision work would crash" in finding.message
+    assert [each.feature for each in finding.evidence] == ["f16c"]
+    assert result.excess == {"avx", "f16c"}
+    assert not audit_artifact(path).dispatched
 
 
 def test_a_damaged_binary_does_not_pass_unless_it_is_accepted(tmp_path):

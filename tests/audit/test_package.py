@@ -27,6 +27,7 @@ def optional(binaries):
         ("p/_core_v1.so", "p/_core_v3.so"),
         ("p/_core_generic.so", "p/_core_fast.so"),
         ("p/generic/_core.so", "p/avx2/_core.so"),
+        ("p/basic/_core.so", "p/cuda/_core.so"),
         ("lib/libx.so.1", "lib/glibc-hwcaps/x86-64-v3/libx.so.1"),
         ("lib/libcpu-x64.so", "lib/libcpu-haswell.so"),
         ("p.libs/libx-0123abcd.so", "p.libs/libx_avx2-89abcdef.so"),

@@ -40,21 +40,23 @@ def audit_binary(data: Contents, *, accept: Collection[str] = ()) -> BinaryAudit
         exposure = Exposure(program, exposure.checks, set().union(*accepted.values()))
         findings = Rules(exposure).apply()
     evidence = _with_declared(_describe(program, findings), image)
-    requires = frozenset(each.feature for each in evidence)
+    unguarded = frozenset(each.feature for each in evidence)
+    half_precision = frozenset(f.feature for f in findings if f.half_precision) - image.declared
     is_module = any(entry.kind == "module" for entry in image.entries)
     role = "module" if is_module else image.kind
     return BinaryAudit(
         "",
         image.format,
         X86_64,
-        requires,
-        program.features - requires,
+        unguarded - half_precision,
+        program.features - unguarded,
         evidence,
         cuda,
         unanalysed=(*image.unanalysed, *_undecoded(exposure)),
         linkage=Linkage(role, image.soname, image.needed, bool(exposure.checks)),
         accepted=tuple(accepted),
         code_digest=_digest(image),
+        half_precision=half_precision,
     )
 
 

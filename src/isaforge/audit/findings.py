@@ -17,6 +17,7 @@ Check = Literal[
     "unanalysed",
     "no-level",
     "side-module",
+    "half-precision",
     "fallback",
     "identical-code",
     "metadata",

@@ -121,13 +121,13 @@ def check_gate(
     if audit.damaged:
         gap = audit.damaged[0]
         raise IsaforgeError(f"{path}: {gap.file}: {gap.reason}", "build it again")
-    audit = _with_side_modules(audit)
+    audit = _with_side_needs(audit)
     return GateResult(audit, level, tuple(_stale(accepted, scan, audit)))
 
 
-def _with_side_modules(audit: ArtifactAudit) -> ArtifactAudit:
-    """A module that few users load is no reason to shun a package, but it breaks a promise."""
-    needs = (binary.requires for binary in audit.binaries if binary.side)
+def _with_side_needs(audit: ArtifactAudit) -> ArtifactAudit:
+    """Code that few users run is no reason to shun a package, but it breaks a promise."""
+    needs = (binary.side_needs for binary in audit.binaries)
     binaries = (replace(each, optional=False) if each.side else each for each in audit.binaries)
     return replace(audit, requires=audit.requires.union(*needs), binaries=tuple(binaries))
 

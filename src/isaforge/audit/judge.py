@@ -9,6 +9,7 @@ from typing import Literal
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit, BuildAudit
 from isaforge.audit.findings import Finding
+from isaforge.audit.results import Evidence
 from isaforge.audit.wording import claim_phrase, cpu_phrase, likely_flag, need_phrase
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_covering, level_of
@@ -48,7 +49,7 @@ def check_cpu(audit: ArtifactAudit, cpu: Cpu) -> Iterator[Finding]:
             _way_out(audit, cpu),
             audit.evidence_for(missing),
         )
-    yield from _side_modules(audit, cpu.lacks)
+    yield from _side_needs(audit, cpu.lacks)
     yield from _doubts(audit, must_run=True)
 
 
@@ -82,18 +83,30 @@ def check_claim(audit: ArtifactAudit) -> Iterator[Finding]:
         message = f"{audit.title} requires {display(extra)}, which no level promises."
         evidence = audit.evidence_for(frozenset(extra))
         yield Finding(audit.path, "no-level", message, evidence=evidence, warning=True)
-    yield from _side_modules(audit, audit.claim.exceeded_by)
+    yield from _side_needs(audit, audit.claim.exceeded_by)
     yield from _doubts(audit, must_run=False)
 
 
-def _side_modules(
+def _side_needs(
     audit: ArtifactAudit, unmet: Callable[[frozenset[str]], frozenset[str]]
 ) -> Iterator[Finding]:
+    half_precision: list[Evidence] = []
     for binary in audit.binaries:
-        if binary.side and (missing := unmet(binary.requires - audit.requires)):
+        missing = unmet(binary.side_needs - audit.requires)
+        evidence = tuple(each for each in binary.evidence if each.feature in missing)
+        if not binary.side:
+            half_precision += evidence
+        elif missing:
             message = f"{binary.path} requires {display(missing)}, if it is used."
-            evidence = tuple(each for each in binary.evidence if each.feature in missing)
             yield Finding(audit.path, "side-module", message, evidence=evidence, warning=True)
+    if half_precision:
+        message = (
+            f"{audit.title} uses F16C with no CPU check:"
+            " half-precision work would crash on a CPU without it."
+        )
+        yield Finding(
+            audit.path, "half-precision", message, None, tuple(half_precision), warning=True
+        )
 
 
 def _doubts(audit: ArtifactAudit, *, must_run: bool) -> Iterator[Finding]:

@@ -21,7 +21,8 @@ _NAMES_A_CPU = re.compile(CPU_WORD, re.IGNORECASE)
 # These say less, so the rest of two names must agree.
 _MAY_NAME_A_BUILD = re.compile(
     r"(?<![a-z])(?:v[1-4]|level_?[1-4]|fast|native|opt|optimi[sz]ed|simd|sse2?|generic|base|baseline"
-    r"|default|fallback|portable|compat|legacy|scalar|no_?avx2?|x86[-_]64)(?![a-z0-9])|[^a-z0-9]",
+    r"|basic|default|fallback|portable|compat|legacy|scalar|no_?avx2?|x86[-_]64|cuda\d*)"
+    r"(?![a-z0-9])|[^a-z0-9]",
     re.IGNORECASE,
 )
 _MODULES_TO_A_SIDE_MODULE = 20
@@ -39,8 +40,9 @@ def audit_code(binaries: Mapping[str, BinaryAudit]) -> CodeAudit:
     optional |= side
     placed = [replace(b, optional=b.path in optional, side=b.path in side) for b in placed]
     requires = frozenset().union(*(each.requires for each in placed if not each.optional))
-    used = frozenset().union(*(each.requires | each.dispatched for each in placed))
-    return CodeAudit(requires, used - requires, tuple(placed))
+    used = frozenset().union(*(b.requires | b.dispatched | b.half_precision for b in placed))
+    unguarded = requires.union(*(each.side_needs for each in placed))
+    return CodeAudit(requires, used - unguarded, tuple(placed))
 
 
 def _optional(binaries: list[BinaryAudit]) -> set[str]:

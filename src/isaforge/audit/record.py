@@ -9,7 +9,7 @@ from isaforge.artifacts.bundle import BundledBuild
 from isaforge.artifacts.claims import Claim
 from isaforge.audit.artifact import ArtifactAudit, BuildAudit, Gap, Scan
 from isaforge.audit.results import BinaryAudit, Evidence, Linkage
-from isaforge.base.errors import IsaforgeError
+from isaforge.base.errors import refuse_newer
 from isaforge.binary.cuda import CudaTarget, CudaTargets
 from isaforge.isa.features import ordered
 
@@ -45,11 +45,7 @@ def to_record(audit: ArtifactAudit) -> Record:
 
 
 def from_record(record: Mapping[str, Any]) -> ArtifactAudit:
-    if record["record_version"] > RECORD_VERSION:
-        raise IsaforgeError(
-            f"the stored audit of {record['path']} was written by a newer isaforge",
-            "upgrade isaforge",
-        )
+    refuse_newer(f"the stored audit of {record['path']}", record["record_version"], RECORD_VERSION)
     names = "path", "kind", "name", "version", "build", "environment", "files"
     return ArtifactAudit(
         **{name: record[name] for name in names},
@@ -89,6 +85,7 @@ def binary_record(binary: BinaryAudit) -> Record:
         "unanalysed": list(binary.unanalysed),
         "linkage": _plain(binary.linkage),
         "accepted": list(binary.accepted),
+        "half_precision": ordered(binary.half_precision),
     }
 
 
@@ -97,6 +94,7 @@ def binary_from(record: Mapping[str, Any]) -> BinaryAudit:
     fields: Record = _frozen(record) | {
         "requires": frozenset(record["requires"]),
         "dispatched": frozenset(record["dispatched"]),
+        "half_precision": frozenset(record.get("half_precision", ())),
         "evidence": _evidence(record),
         "cuda": cuda and CudaTargets(tuple(CudaTarget(**each) for each in cuda["targets"])),
         "linkage": Linkage(**_frozen(record["linkage"])),

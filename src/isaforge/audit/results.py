@@ -59,6 +59,15 @@ class BinaryAudit:
     """Those of the accepted symbol patterns without which it would require more."""
     code_digest: str | None = None
     """Equal for two binaries whose executable sections are the same."""
+    half_precision: frozenset[str] = frozenset()
+    """F16C, where it is used with no check but so little that only half-precision work meets it."""
+
+    @property
+    def side_needs(self) -> frozenset[str]:
+        """What some uses of its package would crash without, though ordinary use does not."""
+        if self.side:
+            return self.requires
+        return frozenset() if self.optional else self.half_precision
 
     @property
     def level(self) -> int | None:

@@ -123,7 +123,18 @@ def test_equal_code_has_an_equal_digest(tmp_path):
 def test_f16c_counts_unless_it_is_a_small_part_of_an_avx_build(tmp_path, others, requires):
     source = "float widen(unsigned short half) { return _cvtsh_ss(half); }"
     source += "".join(f"float f{n}(float x) {{ return x * {n}.5f; }}" for n in range(others))
-    assert audit(tmp_path, source, "-mf16c").requires == requires
+    binary = audit(tmp_path, source, "-mf16c")
+    assert (binary.requires, binary.half_precision) == (requires, {"f16c"} - requires)
+    assert not binary.dispatched
+
+
+def test_the_versions_of_a_vector_function_are_for_callers_to_choose(tmp_path):
+    source = """
+        float _ZGVbN4v_half(float x) { return x / 2; }
+        __attribute__((target("avx"))) float _ZGVcN8v_half(float x) { return x / 2; }
+    """
+    binary = audit(tmp_path, source)
+    assert (binary.requires, binary.dispatched) == (set(), {"avx"})
 
 
 def test_baseline_code_that_only_points_at_avx_code_is_dispatching(tmp_path):

@@ -45,6 +45,8 @@ class Finding:
     step: Step
     path: tuple[int, ...] = ()
     certain: bool = False
+    half_precision: bool = False
+    """Only half-precision work meets it, so it is warned of and not required."""
 
 
 class Rules:
@@ -62,14 +64,14 @@ class Rules:
             for feature in ordered(self._program.features - self._required.keys()):
                 if finding := rule(feature):
                     self._required[feature] = finding
-        if self._f16c_is_incidental():
-            del self._required["f16c"]
-        return [self._required[feature] for feature in ordered(self._required)]
+        findings = (self._required[feature] for feature in ordered(self._required))
+        return [
+            replace(each, half_precision=self._is_for_half_precision(each)) for each in findings
+        ]
 
-    def _f16c_is_incidental(self) -> bool:
+    def _is_for_half_precision(self, finding: Finding) -> bool:
         """In a build for AVX alone, a little F16C runs only if the data is of half precision."""
-        finding = self._required.get("f16c")
-        if not finding or finding.certain or "avx2" in self._required:
+        if finding.feature != "f16c" or finding.certain or "avx2" in self._required:
             return False
         users = self._census.users
         return _AVX_FUNCTIONS_TO_ONE_OF_F16C * len(users("f16c")) < len(users("avx"))
