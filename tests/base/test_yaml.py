@@ -12,6 +12,10 @@ def test_values_stay_as_written_and_know_their_lines():
     assert (document.line_of("levels"), document["levels"][0].line) == (4, 5)
 
 
+def test_null_is_nothing_unless_it_is_quoted():
+    assert parse_yaml("[null, ~, 'null']", "spec.yaml") == ["", "", "null"]
+
+
 def test_a_merged_key_gives_way_to_an_own_one():
     document = parse_yaml("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}\n", "spec.yaml")
     assert document["b"] == {"x": "1", "y": "3"}

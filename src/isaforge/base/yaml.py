@@ -20,7 +20,7 @@ from isaforge.base.text import read_text
 
 
 class Scalar(str):
-    """A value as it was written. A key with nothing after it has the empty one."""
+    """A value as it was written. Nothing, `null` and `~` are the empty one."""
 
     line = 1
 
@@ -42,6 +42,7 @@ class Fields(dict[str, "Node"]):
 Node: TypeAlias = Scalar | Items | Fields
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
+_NULL_TAG = "tag:yaml.org,2002:null"
 _SYNTAX_REMEDY = "indent with spaces, and put a value that holds `: `, ` #` or brackets in quotes"
 
 
@@ -86,7 +87,7 @@ class _Tree:
             elif isinstance(node, nodes.SequenceNode):
                 result = Items(map(self.convert, node.value))
             else:
-                result = Scalar(node.value)
+                result = Scalar("" if node.tag == _NULL_TAG else node.value)
             result.line = node.start_mark.line + 1
             self._done[id(node)] = result
         return self._done[id(node)]

@@ -106,7 +106,7 @@ class _Sources:
     def text(self, key: str) -> str | None:
         given = [value for value in self._values(key) if isinstance(value, str)]
         value = _variable(key) or next(iter(given), "")
-        return None if value in ("", "null", "~") else os.path.expandvars(value)
+        return os.path.expandvars(value) or None
 
     def items(self, key: str) -> tuple[str, ...]:
         values = [_variable(key).split(","), *self._values(key)]

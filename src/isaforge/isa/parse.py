@@ -129,9 +129,7 @@ def _from_json(text: str, source: str) -> list[Cpu]:
         refuse_newer(source, document.get("schema", _JSON_SCHEMA), _JSON_SCHEMA)
         return [_from_entry(entry) for entry in document["cpus"]]
     except (KeyError, TypeError, AttributeError) as error:
-        message = (
-            f"{source} is not the JSON of `isaforge cpu`, with a schema and features"
-        )
+        message = f"{source} is not the JSON of `isaforge cpu`, with a schema and features"
         raise IsaforgeError(message, _HOW_TO_DESCRIBE) from error
 
 
