@@ -7,8 +7,8 @@ from isaforge.conda.feedstock.builds import Rendering
 from isaforge.conda.feedstock.edit import Request
 from isaforge.conda.feedstock.feedstock import open_feedstock
 from isaforge.conda.feedstock.jobs import Job
+from isaforge.conda.feedstock.rattler_driver import render_jobs
 from isaforge.conda.feedstock.render_conda_build import conda_build_python, render_with_conda_build
-from isaforge.conda.feedstock.render_rattler import render_with_rattler
 from isaforge.conda.feedstock.results import Refusal
 from isaforge.conda.feedstock.update import Steps, update_feedstocks
 from support.programs import DATA, need
@@ -78,6 +78,6 @@ def rendered(folder, *platforms):
         need("conda-build")
         answer = render_with_conda_build(conda_build_python(), asked)
     else:
-        answer = render_with_rattler(asked)
+        answer = render_jobs(asked)
     assert not any(isinstance(builds, str) for builds in answer.values()), answer
     return [answer[platform] for platform in platforms]

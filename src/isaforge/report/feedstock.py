@@ -52,8 +52,7 @@ def show_feedstocks(results: Sequence[Result], *, as_patch: bool) -> None:
         _show_findings(result, stderr=as_patch)
     if len(results) > 1 and not as_patch:
         terminal.table(["feedstock", "status", "levels", "CI jobs", "rendered"], map(_row, results))
-    elif not as_patch and isinstance(results[0], FeedstockResult):
-        _show_next_step(results[0])
+    _show_next_step([result for result in results if isinstance(result, FeedstockResult)])
 
 
 def feedstock_document(results: Sequence[Result]) -> dict[str, object]:
@@ -119,12 +118,21 @@ def _show_findings(result: FeedstockResult, *, stderr: bool) -> None:
         terminal.error(InvalidInputError([result.rerender_failure]))
 
 
-def _show_next_step(result: FeedstockResult) -> None:
-    if not result.written or result.rerender_failure:
-        return
-    steps = [] if result.rerendered else ["run `conda-smithy rerender`"]
-    if any(finding.mended and finding.kind is not Kind.NUMBERS for finding in result.findings):
-        steps.insert(0, "raise the build number, so that the mended builds replace the published")
+def _show_next_step(results: Sequence[FeedstockResult]) -> None:
+    written = [result for result in results if result.written and not result.rerender_failure]
+    mended = [
+        str(result.edit.recipe)
+        for result in written
+        if any(finding.mended and finding.kind is not Kind.NUMBERS for finding in result.findings)
+    ]
+    steps = []
+    if mended:
+        steps.append(
+            f"raise the build number in {', '.join(mended)}, "
+            "so that the mended builds replace the published"
+        )
+    if not all(result.rerendered for result in written):
+        steps.append("run `conda-smithy rerender`")
     if steps:
         terminal.next_step("; then ".join(steps))
 

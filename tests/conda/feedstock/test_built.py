@@ -107,7 +107,7 @@ def lint(feedstock):
 
 @pytest.mark.parametrize(
     "shape",
-    [s if s in ("v1-gpu", "v1-split") else pytest.param(s, marks=pytest.mark.slow) for s in SHAPES],
+    [s if s == "v1-split" else pytest.param(s, marks=pytest.mark.slow) for s in SHAPES],
 )
 def test_smithy_writes_the_jobs_that_were_promised_and_has_no_new_complaint(shape, tmp_path):
     feedstock = copy_shape(shape, tmp_path)

@@ -47,14 +47,21 @@ def test_many_folders_give_a_table_and_one_refusal_stops_no_other(tmp_path):
     copy_shape("split", tmp_path)
     write_feedstock(tmp_path / "pure", {"meta.yaml": meta_yaml("noarch: python")})
     result = feedstock("missing", "split", "inline-go", "pure", cwd=tmp_path, status=2)
-    rows = [" ".join(line.split()) for line in result.stdout.splitlines()[-4:]]
+    rows = [" ".join(line.split()) for line in result.stdout.splitlines()[-5:]]
     assert rows == [
         "missing refused",
         "split changed v1, v2, v3 +4",
         "inline-go up to date v1, v2, v3",
         "pure nothing is compiled",
+        "Next: run `conda-smithy rerender`",
     ]
     assert "missing: does not exist" in result.stderr
+
+
+def test_of_many_feedstocks_the_mended_one_is_named_for_a_new_build_number(tmp_path):
+    folders = [copy_shape(shape, tmp_path).name for shape in ("inline-go", "v1-levelled")]
+    output = feedstock(*folders, cwd=tmp_path).stdout
+    assert "raise the build number in v1-levelled/recipe/recipe.yaml, so" in output
 
 
 def test_json_tells_what_was_mended_and_what_each_output_gets(tmp_path):

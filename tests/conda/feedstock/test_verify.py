@@ -11,6 +11,8 @@ from isaforge.conda.feedstock.verify import verify
 from support.feedstocks import copy_shape, level, meta_yaml, recipe_yaml, write_feedstock
 from support.programs import isaforge, need
 
+LINUX_JOB = {"../.ci_support/linux_64_.yaml": "target_platform:\n- linux-64\npython:\n- '3.12'\n"}
+
 
 def verify_spoiled(folder, right, wrong):
     feedstock = open_feedstock(folder)
@@ -63,9 +65,11 @@ def verify_spoiled(folder, right, wrong):
     ],
 )
 def test_a_wrong_edit_is_refused(shape, right, wrong, complaint, tmp_path):
+    folder = copy_shape(shape, tmp_path)
     if not shape.startswith("v1"):
         need("conda-build")
-    assert complaint in verify_spoiled(copy_shape(shape, tmp_path), right, wrong)
+        write_feedstock(folder, LINUX_JOB)  # conda-build takes seconds for each platform
+    assert complaint in verify_spoiled(folder, right, wrong)
 
 
 def test_without_conda_build_it_edits_and_says_that_it_could_not_check(tmp_path):

@@ -30,13 +30,17 @@ def main() -> None:
     # Python heeds no signal during a render, which must end at Ctrl-C, and if its asker is gone.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     faulthandler.dump_traceback_later(rendering.seconds + 1, exit=True)
+    pickle.dump(render_jobs(rendering), sys.stdout.buffer)
+
+
+def render_jobs(rendering: Rendering) -> Rendered:
     rendered: Rendered = {}
     for job in rendering.jobs:
         try:
             rendered[job.name] = _render(rendering, job)
         except RattlerBuildError as error:
             rendered[job.name] = str(error)
-    pickle.dump(rendered, sys.stdout.buffer)
+    return rendered
 
 
 def _render(rendering: Rendering, job: Job) -> list[Build]:
