@@ -3,7 +3,7 @@ import pytest
 from isaforge import Accepted, GateError, IsaforgeError, Target, audit_artifact, check_gate, review
 from isaforge.audit.wording import likely_flag
 from isaforge.isa.parse import parse_cpu
-from support.packages import compiled, library, pack_conda, pack_wheel
+from support.packages import compiled, half_precision_library, library, pack_conda, pack_wheel
 
 TWO_KERNELS = """
 float xs[64];
@@ -108,9 +108,7 @@ def test_a_side_module_that_an_audit_only_warns_of_does_not_pass(tmp_path):
 
 
 def test_f16c_for_half_precision_alone_is_warned_of_and_counted_by_the_gate(tmp_path):
-    source = "float widen(_Float16 half) { return half; }"
-    source += "".join(f"float f{n}(float x) {{ return x * {n}.5f; }}" for n in range(30))
-    path = pack_wheel(tmp_path, {"demo/m.so": compiled(source, "-mf16c")})
+    path = pack_wheel(tmp_path, {"demo/m.so": half_precision_library()})
 
     [finding], result = (
         review([path], Target(cpu=parse_cpu("sandybridge"))).findings,

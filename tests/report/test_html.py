@@ -9,7 +9,7 @@ import pytest
 
 from isaforge.conda.gate import gate_packages, level_dependency
 from isaforge.conda.index import publish
-from support.packages import library, pack_conda, pack_wheel
+from support.packages import half_precision_library, library, pack_conda, pack_wheel
 from support.programs import isaforge, need, run
 
 MARKUP = "<img src=x onerror=\"document.title='taken'\">&amp;'.so"
@@ -162,3 +162,11 @@ def test_a_survey_shows_the_broken_claim(channel, tmp_path):
     assert names == ["quiet 1.0"]
     assert "linux-64/quiet-1.0-0.conda" in (tmp_path / "page.html").read_text()
     assert "but declares nothing" in detail
+
+
+def test_a_need_of_some_uses_only_is_said_wherever_it_is_said_to_run(tmp_path):
+    wheel = pack_wheel(tmp_path, {"demo/m.so": half_precision_library()})
+    converted = isaforge("wheel", "to-conda", wheel, "-o", tmp_path / "channel")
+    assert "half-precision work would crash" in converted.stderr
+    isaforge("audit", wheel, "--html", tmp_path / "page.html", status=1)
+    assert (tmp_path / "page.html").read_text().count("not in every use") == 1

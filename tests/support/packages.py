@@ -47,6 +47,13 @@ def compiled(source, *flags):
         return output.read_bytes()
 
 
+def half_precision_library():
+    """A build for AVX in which one function uses F16C."""
+    source = "float widen(_Float16 half) { return half; }"
+    source += "".join(f"float f{n}(float x) {{ return x * {n}.5f; }}" for n in range(30))
+    return compiled(source, "-mf16c")
+
+
 def variant_json(*labels):
     """A variant.json or variants.json in which `x86_64_vN` stands for level N."""
     return json.dumps(

@@ -49,7 +49,7 @@ def check_cpu(audit: ArtifactAudit, cpu: Cpu) -> Iterator[Finding]:
             _way_out(audit, cpu),
             audit.evidence_for(missing),
         )
-    yield from _side_needs(audit, cpu.lacks)
+    yield from check_side_needs(audit, cpu.lacks)
     yield from _doubts(audit, must_run=True)
 
 
@@ -83,13 +83,14 @@ def check_claim(audit: ArtifactAudit) -> Iterator[Finding]:
         message = f"{audit.title} requires {display(extra)}, which no level promises."
         evidence = audit.evidence_for(frozenset(extra))
         yield Finding(audit.path, "no-level", message, evidence=evidence, warning=True)
-    yield from _side_needs(audit, audit.claim.exceeded_by)
+    yield from check_side_needs(audit, audit.claim.exceeded_by)
     yield from _doubts(audit, must_run=False)
 
 
-def _side_needs(
+def check_side_needs(
     audit: ArtifactAudit, unmet: Callable[[frozenset[str]], frozenset[str]]
 ) -> Iterator[Finding]:
+    """Warnings of what only some uses need. `unmet` picks the features that are not promised."""
     half_precision: list[Evidence] = []
     for binary in audit.binaries:
         missing = unmet(binary.side_needs - audit.requires)

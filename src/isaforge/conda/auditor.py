@@ -30,12 +30,12 @@ class Auditor:
         return tuple(filter(None, found))
 
     def side_needs(self, records: Iterable[Record], cpu: Cpu) -> tuple[Shortfall, ...]:
-        """Each side module that would crash on `cpu` if it were used, though its package runs."""
+        """Each binary that would crash on `cpu` in some uses, though its package runs."""
         return tuple(
             Shortfall(record, missing, _first_for(missing, binary.evidence))
             for record in records
             for binary in self.audits[record].binaries
-            if binary.side and (missing := cpu.lacks(binary.requires))
+            if (missing := cpu.lacks(binary.side_needs))
         )
 
     def unanalysed(self, records: Iterable[Record]) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ def warn_of_side_need(need: Shortfall, where: str) -> None:
     module = need.evidence.file.rpartition("site-packages/")[2] if need.evidence else "a module"
     terminal.warning(
         f"{need.record.name} {need.record.version} runs {where}, but {module} "
-        f"requires {features(need.missing)}, and will crash if it is used"
+        f"requires {features(need.missing)}, and will crash if that code is used"
     )
 
 

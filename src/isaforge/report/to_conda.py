@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from isaforge.audit.judge import check_side_needs
 from isaforge.conda.from_wheels import Conversion, Converted
 from isaforge.isa.features import ordered
 from isaforge.isa.names import generations
@@ -38,9 +39,8 @@ def show(conversion: Conversion) -> None:
     for converted in conversion.wheels:
         for gap in converted.audit.unanalysed:
             terminal.warning(f"not analysed, so not gated: {converted.audit.title}: {gap}")
-        for binary in (each for each in converted.audit.binaries if each.side):
-            need = features(binary.requires)
-            terminal.warning(f"not gated, being a side module: {binary.path} requires {need}")
+        for finding in check_side_needs(converted.audit, frozenset):
+            terminal.warning(f"not gated: {finding.message}")
         if assumed := converted.gating.assumes(converted.audit.requires):
             warn_of_assumption(converted.audit.title, assumed)
     unmapped = dict.fromkeys(each for converted in conversion.wheels for each in converted.unmapped)

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from isaforge.base.errors import IsaforgeError
+from isaforge.base.errors import IsaforgeError, refuse_newer
 from isaforge.conda.downloads import fetch_package
 from isaforge.conda.index import check_folder, publish
 from isaforge.conda.metapackage_recipe import metapackage_recipe
@@ -79,8 +79,7 @@ def _path_of(package: Package | Record) -> str:
 def _files_in(manifest: Path) -> list[str]:
     try:
         document = json.loads(manifest.read_bytes())
-        if document["version"] > MANIFEST_VERSION:
-            raise IsaforgeError(f"{manifest} is from a newer isaforge", "upgrade isaforge")
+        refuse_newer(manifest, document["version"], MANIFEST_VERSION)
         if all(map(_PACKAGE_PATH.fullmatch, document["files"])):
             return list(document["files"])
     except (ValueError, LookupError, TypeError):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.findings import Finding
-from isaforge.audit.judge import check_claim, chosen_build, lacking, runs_on
+from isaforge.audit.judge import check_claim, check_side_needs, chosen_build, lacking, runs_on
 from isaforge.audit.review import Review
 from isaforge.audit.wording import cpu_phrase, leading
 from isaforge.conda.platforms import X86_PLATFORMS
@@ -60,6 +60,10 @@ def audit_cell(audit: ArtifactAudit, cpu: Cpu) -> Cell:
     explanation = f"{audit.title} requires nothing that {where} lacks."
     if audit.dispatched:
         explanation += f" It checks the CPU before it uses {display(audit.dispatched)}."
+    if caveats := list(check_side_needs(audit, cpu.lacks)):
+        explanation += "".join(f" But {caveat.message}" for caveat in caveats)
+        evidence = tuple(each for caveat in caveats for each in caveat.evidence)
+        return Cell(answer, explanation, evidence, "not in every use")
     build = chosen_build(audit, cpu)
     return Cell(answer, explanation, audit.evidence, f"v{build.level} build" if build else "")
 
