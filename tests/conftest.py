@@ -1,10 +1,16 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
 from support.programs import TOOLS
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would each process that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

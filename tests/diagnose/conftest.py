@@ -40,6 +40,12 @@ static void generate(void) {
     ((void (*)(void))memcpy(page, too_new, 32))();
 }
 
+static void be_sent(void) {
+    pid_t self = getpid();
+    if (!fork()) _exit(kill(self, SIGILL));
+    sleep(10);
+}
+
 int main(int count, char **words) {
     for (char **word = words + 1; *word; word++) {
         if (!strcmp(*word, "crash")) too_new(0);
@@ -51,7 +57,7 @@ int main(int count, char **words) {
         if (!strcmp(*word, "trap")) __builtin_trap();
         if (!strcmp(*word, "garbage")) __asm__ volatile(".byte 0x06");
         if (!strcmp(*word, "raise")) raise(SIGILL);
-        if (!strcmp(*word, "be-sent")) fork() ? pause() : kill(getppid(), SIGILL);
+        if (!strcmp(*word, "be-sent")) be_sent();
         if (!strcmp(*word, "segfault")) *(volatile int *)0 = 0;
     }
     return 0;

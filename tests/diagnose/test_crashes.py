@@ -65,10 +65,10 @@ def test_a_conda_package_is_named(run, crasher, tmp_path):
 
 
 def test_a_variable_that_names_another_cpu_is_the_first_thing_to_mend(crasher, tmp_path):
-    launch = Launch(cwd=tmp_path, env={"OPENBLAS_CORETYPE": "SkylakeX"})
-    blas = shutil.copy(crasher, tmp_path / "libopenblas.so")
-    (crash,) = run_command([str(blas), "crash"], None, launch).crashes
-    assert crash.next_steps[0].startswith("unset OPENBLAS_CORETYPE")
+    launch = Launch(cwd=tmp_path, env={"BLIS_ARCH_TYPE": "skx"})
+    blis = shutil.copy(crasher, tmp_path / "libblis.so")
+    (crash,) = run_command([str(blis), "crash"], None, launch).crashes
+    assert crash.next_steps[0].startswith("unset BLIS_ARCH_TYPE")
     (unrelated,) = run_command([crasher, "crash"], None, launch).crashes
     assert "unset" not in unrelated.next_steps[0]
 

@@ -137,7 +137,7 @@ def test_a_crash_on_what_only_qemu_lacks_is_inconclusive(tmp_path):
 
 
 def test_a_variable_that_names_the_real_cpu_is_left_out(tmp_path):
-    env = {"OPENBLAS_CORETYPE": "SkylakeX", "KEPT": "1"}
+    env = {"BLIS_ARCH_TYPE": "skx", "KEPT": "1"}
     assert output_of(tmp_path, V1, "env", env=env) == "KEPT=1\n"
 
 

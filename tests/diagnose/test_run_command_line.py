@@ -59,8 +59,7 @@ def test_the_command_inherits_what_it_would_without_isaforge():
 @pytest.mark.parametrize("name", ["TERM", "INT", "USR1"])
 def test_a_signal_reaches_the_command(name):
     script = f"trap 'exit 5' {name}; echo ready; while :; do sleep 0.01; done"
-    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with started("sh", "-c", script, **default) as (process, _):
+    with started("sh", "-c", script) as (process, _):
         process.send_signal(signal.Signals[f"SIG{name}"])
         assert process.wait(30) == 5
 
