@@ -234,6 +234,18 @@ def test_a_level_taken_out_of_the_spec_is_warned_of_until_its_build_is_deleted(p
     assert dropped.name not in dropped.with_name("repodata.json").read_text()
 
 
+def test_a_level_that_a_partial_build_leaves_on_older_source_is_warned_of(tmp_path):
+    spec = read_spec(write_spec(tmp_path))
+
+    def build_only(level):
+        return build(spec, tmp_path / "out", BuildOptions(levels=(level,)))
+
+    v2 = build_only(2).builds[0].path
+    (spec.source / "probe.c").write_text(PROBE_C + "int mended;")
+    assert build_only(1).warnings == (f"{v2} may be of an earlier source or spec; build v2 too",)
+    assert build_only(2).warnings == ()
+
+
 def test_a_tmpdir_that_would_break_the_compilers_is_named(parts, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "my files"))
     with pytest.raises(IsaforgeError, match="my files, whose path holds ' '"):
@@ -304,6 +316,7 @@ def test_a_merge_of_real_outputs_gives_the_same_files_and_a_bundle(tmp_path):
         (BuildOptions(levels=(4,)), "has no level v4"),
         (BuildOptions(only="wheel"), "not a Python project"),
         (BuildOptions(bundle=True), "not a Python project"),
+        (BuildOptions(pythons=("3.12",)), "not a Python project"),
     ],
 )
 def test_options_that_do_not_fit_the_spec_write_nothing(parts, options, message):

@@ -66,7 +66,10 @@ def build(
         shop = Workshop(spec, Path(scratch).resolve(), layout.logs, progress)
         copy_source(spec.source, shop.source, [spec.file, *layout.folders], progress)
         with locked(layout.state / "lock", progress):
-            done = list(_run_jobs(shop, jobs, parts, options.builder, layout))
+            slots = _slots(shop, parts, options.builder, layout)
+            progress.note(f"{spec.name} {spec.version}: the logs are in {layout.logs}")
+            done = list(_run_jobs(shop, [slots[job] for job in jobs], parts, options.builder))
+            current = {job for job, slot in slots.items() if slot.artifact}
             builds = [built for built, _ in done]
             bundles, cautions = _bundles(shop, builds) if options.bundle else ([], [])
             files = {layout.place_of(built.path): built.path for built in builds}
@@ -81,7 +84,7 @@ def build(
         wheels=layout.wheels if "wheel" in kinds else None,
         bundles=tuple(layout.bundle / wheel.name for wheel in bundles),
         logs=layout.logs,
-        warnings=tuple(dict.fromkeys([*review(spec, layout, done), *cautions])),
+        warnings=tuple(dict.fromkeys([*review(spec, layout, done, current), *cautions])),
     )
 
 
@@ -101,6 +104,8 @@ def _chosen_jobs(spec: Spec, options: BuildOptions) -> list[Job]:
     if wants_wheels and not spec.makes_wheels:
         message = f"{spec.name} is not a Python project, so it has no wheels"
         raise IsaforgeError(message, "leave out --only wheel and --bundle")
+    if options.pythons and not spec.pythons:
+        raise IsaforgeError(f"{spec.name} is not a Python project", "leave out --python")
     if options.bundle and options.only == "conda":
         raise IsaforgeError("a bundle is made of wheels", "leave out --only conda or --bundle")
     return jobs
@@ -114,16 +119,24 @@ def _require_plain_tmpdir() -> None:
         raise IsaforgeError(message, "set TMPDIR to another folder")
 
 
-def _run_jobs(
-    shop: Workshop, jobs: Sequence[Job], parts: Mapping[Job, Path], builder: str, layout: Layout
-) -> Iterator[tuple[Built, GateResult]]:
+def _slots(
+    shop: Workshop, parts: Mapping[Job, Path], builder: str, layout: Layout
+) -> dict[Job, Slot]:
+    """A place for every job of the spec, chosen for this run or not."""
     source, shelf = tree_digest(shop.source), layout.state / "builds"
-    shop.progress.note(f"{shop.spec.name} {shop.spec.version}: the logs are in {layout.logs}")
-    for number, job in enumerate(jobs, start=1):
-        step = f"[{number}/{len(jobs)}]"
+    slots = {}
+    for job in jobs_of(shop.spec):
         tool = builder if job.kind == "conda" else "pip"
-        slot = slot_for(shelf, shop.spec, job, source, sha256_of(parts[job]) if parts else tool)
-        artifact = slot.artifact
+        maker = sha256_of(parts[job]) if job in parts else tool
+        slots[job] = slot_for(shelf, shop.spec, job, source, maker)
+    return slots
+
+
+def _run_jobs(
+    shop: Workshop, slots: Sequence[Slot], parts: Mapping[Job, Path], builder: str
+) -> Iterator[tuple[Built, GateResult]]:
+    for number, slot in enumerate(slots, start=1):
+        step, job, artifact = f"[{number}/{len(slots)}]", slot.job, slot.artifact
         reused = bool(artifact or parts)
         if artifact:
             shop.progress.note(f"{step} {job} is already built")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -23,7 +23,10 @@ _OLD_GLIBC = 28
 """The last glibc 2.x that the long-lived systems of v1 and v2 machines have."""
 
 
-def review(spec: Spec, layout: Layout, done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
+def review(
+    spec: Spec, layout: Layout, done: Sequence[tuple[Built, GateResult]], current: Set[Job]
+) -> Iterator[str]:
+    """`current` are the jobs whose last build, in this run or before, is of today's source."""
     for built, gate in done:
         yield from gate.cautions
         wheel = WheelName.of(built.path)
@@ -41,19 +44,25 @@ def review(spec: Spec, layout: Layout, done: Sequence[tuple[Built, GateResult]])
     if 1 not in spec.levels:
         yield "the spec has no v1, so an old or unknown CPU can install nothing"
     builds = [built for built, _ in done]
-    yield from _dropped_levels(spec, layout, builds)
+    yield from _left_behind(spec, layout, builds, current)
     yield from _same_code(done)
     yield from _new_glibc(spec, builds)
 
 
-def _dropped_levels(spec: Spec, layout: Layout, builds: Sequence[Built]) -> Iterator[str]:
-    """Installers would go on choosing the build of a level that was taken out for its faults."""
-    for built, level in product(builds, sorted(set(LEVELS) - set(spec.levels))):
-        if wheel := WheelName.of(built.path):
-            name = str(wheel.with_label(wheel_label(level)))
+def _left_behind(
+    spec: Spec, layout: Layout, builds: Sequence[Built], current: Set[Job]
+) -> Iterator[str]:
+    """Installers would go on choosing an earlier build of another level, with all its faults."""
+    for built, level in product(builds, LEVELS):
+        job = replace(built.job, level=level)
+        wheel = WheelName.of(built.path)
+        name = str(wheel.with_label(wheel_label(level))) if wheel else package_file(spec, job)
+        earlier = layout.place_of(Path(name))
+        if job in current or not earlier.exists():
+            continue
+        if level in spec.levels:
+            yield f"{earlier} may be of an earlier source or spec; build v{level} too"
         else:
-            name = package_file(spec, replace(built.job, level=level))
-        if (earlier := layout.place_of(Path(name))).exists():
             yield (
                 f"the spec has no v{level}, but installers still find {earlier};"
                 " delete it and run the command again"
