@@ -27,6 +27,9 @@ TENSORFLOW = (
 
 # kind, text, and words that its diagnosis must hold
 MESSAGES = [
+    ("opencl-error", "clEnqueueNDRangeKernel failed with error code -4", "allocate memory"),
+    ("opencl-error", "kernel returned -4 (CL_MEM_OBJECT_ALLOCATION_FAILURE)", "allocate memory"),
+    ("exit-status", "Looking for OpenCL\nsetup.py failed with error code -4", "newer CPU"),
     ("illegal-instruction", "It stops with\nIllegal instruction (core dumped)", "run -- COMMAND"),
     ("illegal-instruction", ">>> import dlib as d\nIllegal instruction: 4", "selector dlib"),
     ("illegal-instruction", "zsh: illegal hardware instruction  python app.py", "newer CPU"),
@@ -422,6 +425,18 @@ def test_a_log_that_cannot_be_read_is_not_clean():
     message = isaforge("explain", "Illegal instruction", status=2).stderr
     assert "No such file" in message
     assert "pipe in the text itself" in message
+
+
+@pytest.mark.parametrize("code", ["132", "-4", "-1073741795", "0xC000001D"])
+def test_an_exit_code_may_stand_in_place_of_a_log(code):
+    assert "illegal" in isaforge("explain", code, status=1).stdout.lower()
+
+
+def test_a_file_named_like_a_code_is_read_and_a_wrong_option_is_named(tmp_path):
+    (tmp_path / "132").write_text("all is well")
+    assert "Nothing that isaforge knows" in isaforge("explain", "132", cwd=tmp_path).stdout
+    assert "No such option" in isaforge("explain", "--jsno", status=2).stderr
+    assert "No such file" in isaforge("explain", "20261", status=2).stderr
 
 
 def test_one_ctrl_d_ends_a_paste():

@@ -1,6 +1,7 @@
 """`isaforge explain`"""
 
 import io
+import re
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -11,11 +12,17 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
 from isaforge.cli.shared import Exit, example, json_option
 
+# A shell's status, a signal as Python gives it, or one of Windows' 32-bit codes.
+_EXIT_CODE = re.compile(r"-?(?:\d{1,3}|\d{10})|0x[\da-f]{8}", re.IGNORECASE)
+
 
 @click.command(
     "explain",
+    context_settings={"ignore_unknown_options": True},  # or a negative code would be one
     epilog=example(
-        "isaforge explain build.log", "python -X faulthandler app.py 2>&1 | isaforge explain"
+        "isaforge explain build.log",
+        "python -X faulthandler app.py 2>&1 | isaforge explain",
+        "isaforge explain -1073741795",
     ),
 )
 @click.argument("log", default="-", type=click.Path(allow_dash=True, readable=False))
@@ -23,8 +30,8 @@ from isaforge.cli.shared import Exit, example, json_option
 def command(log: str, as_json: bool) -> None:
     """Explain the errors in a log or a pasted bug report.
 
-    LOG is a file of any size, or `-` (the default) for standard input. A CPU's flags in the same
-    text are used. The exit status is 1 when a cause, or a possible cause, is found.
+    LOG is a file of any size, `-` (the default) for standard input, or an exit code. A CPU's flags
+    in the same text are used. The exit status is 1 when a cause, or a possible cause, is found.
     """
     from isaforge.diagnose.explaining import explain_log
     from isaforge.report.document import print_json
@@ -35,6 +42,11 @@ def command(log: str, as_json: bool) -> None:
     if log == "-":
         name = "standard input"
         explanation = explain_log(_standard_input(progress), name)
+    elif _EXIT_CODE.fullmatch(log) and not Path(log).exists():
+        name = f"exit code {log}"
+        explanation = explain_log(io.BytesIO(name.encode()), name)
+    elif log.startswith("-") and not Path(log).exists():
+        raise click.NoSuchOption(log)
     else:
         name = log
         with _opened(log) as stream:

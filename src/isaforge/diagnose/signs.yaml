@@ -408,3 +408,15 @@ signs:
       - It touched memory that it may not, which a missing CPU feature does not cause.
     next:
       - "find where it happens: python -X faulthandler, or a debugger"
+
+  - id: opencl-error
+    severity: unrelated
+    title: OpenCL's error -4 is no illegal instruction
+    refines: [exit-status]
+    patterns:
+      - '(?:\bopencl\b|(?-i:\bcl[A-Z]\w+))[^\n]{0,80}\berror[-_\s]?code[:=\s]{1,3}-4\b'
+      - '-4\W{1,4}CL_MEM_OBJECT_ALLOCATION_FAILURE'
+    cause:
+      - It means that the device could not allocate memory.
+    next:
+      - use smaller buffers, or a device with more memory
