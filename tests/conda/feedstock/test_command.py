@@ -97,6 +97,11 @@ def test_ci_jobs_are_counted_from_those_that_smithy_wrote(tmp_path):
     assert (edit.jobs_added, list(edit.levels)) == (4, ["linux-64"])
 
 
+def test_an_output_that_ignores_the_level_keeps_the_levels_in_one_job(tmp_path):
+    edit = level(copy_shape("split", tmp_path)).edit
+    assert (edit.jobs_added, edit.shared_jobs) == (2, ("linux-64",))
+
+
 @pytest.mark.parametrize(
     ("cwd", "path"), [("", "."), ("", "recipe"), ("", "recipe/meta.yaml"), ("recipe", ".")]
 )

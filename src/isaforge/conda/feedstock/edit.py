@@ -24,7 +24,7 @@ from isaforge.conda.feedstock.scripts import OpaqueScript
 from isaforge.conda.feedstock.source import SourceFile
 from isaforge.conda.feedstock.strings import level_strings
 from isaforge.conda.feedstock.tracked_features import drop_tracked_features
-from isaforge.conda.feedstock.unlevelled import keep_unlevelled
+from isaforge.conda.feedstock.unlevelled import ignores_the_key, keep_unlevelled
 from isaforge.isa.features import DEFAULT_LEVELS
 
 
@@ -121,12 +121,12 @@ def _summary(feedstock: Feedstock, plan: Plan, levels: Mapping[str, tuple[int, .
 
 
 def _shares_jobs(plan: Plan, platform: str) -> bool:
-    """conda-smithy splits a recipe.yaml's jobs only by the keys that all of its outputs use."""
-    return not plan.recipe.has_selectors and any(
+    """conda-smithy splits jobs only by the keys that all of a recipe's outputs use."""
+    return any(
         not is_skipped(plan.recipe, plan.block(output), platform)
         and (platform == LINUX or not is_noarch(plan.recipe, output, [platform]))
         for output in plan.outputs
-        if output.packaged and not output.levelled
+        if output.packaged and not output.levelled and ignores_the_key(plan, output)
     )
 
 

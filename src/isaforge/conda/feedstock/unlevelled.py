@@ -21,6 +21,7 @@ from isaforge.conda.feedstock.scripts import scripts_of
 
 NUMBER_COMMENT = "# This output is the same at every x86-64 level."
 HELD_SKIP = f"{OFFSET} > 0"
+_FORCE_IGNORE = ("build", "force_ignore_keys")
 
 
 def keep_unlevelled(plan: Plan) -> None:
@@ -31,6 +32,13 @@ def keep_unlevelled(plan: Plan) -> None:
         _keep_hash(plan, output)
         if output.role is Role.HELD:
             _skip_above_v1(plan, output)
+
+
+def ignores_the_key(plan: Plan, output: Output) -> bool:
+    """Of an output without levels. In a meta.yaml it inherits the key, unless it says no."""
+    recipe = plan.recipe
+    ignored = plan.block(output).find(*_FORCE_IGNORE)
+    return not recipe.has_selectors or any(recipe.mentions_of(recipe.key, node) for node in ignored)
 
 
 def without_offset(text: str) -> str:
@@ -104,7 +112,7 @@ def _keep_hash(plan: Plan, output: Output) -> None:
         ]
         if not sharing:
             return
-        path, condition = ["build", "force_ignore_keys"], platform_condition(sharing)
+        path, condition = list(_FORCE_IGNORE), platform_condition(sharing)
     if not any(recipe.mentions_of(recipe.key, node) for node in block.find(*path)):
         plan.add(block, path, recipe.entries([recipe.key], condition), condition)
 
