@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from isaforge.audit.code import audit_binary
 from isaforge.base.errors import IsaforgeError
-from isaforge.binary.formats import is_binary, open_image, read_image
+from isaforge.binary.formats import is_binary, map_file, read_image
 from isaforge.binary.symbols import symbol_at
 from isaforge.isa.features import level_features
 from support.compile import compile_c, compile_case
@@ -57,7 +57,7 @@ def test_the_isa_note_is_certain(tmp_path):
 
 def test_the_level_that_go_built_for_is_declared(tmp_path):
     source = r'__attribute__((section(".go.buildinfo"))) char info[] = "build\tGOAMD64=v2\n";'
-    assert open_image(compile_c(tmp_path, source)).declared == level_features(2)
+    assert read_image(map_file(compile_c(tmp_path, source))).declared == level_features(2)
 
 
 @pytest.mark.parametrize("target", ["aarch64", "i386", "s390x"])

@@ -11,7 +11,7 @@ from isaforge.binary.strings import string_at
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE = 1, 2, 3, 4
 PT_GNU_EH_FRAME, PT_GNU_RELRO = 0x6474E550, 0x6474E552
 PF_X, PF_W = 1, 2
-SHT_SYMTAB, SHT_NOBITS = 2, 8
+SHT_NOBITS = 8
 SHF_EXECINSTR = 4
 
 _HEADER = struct.Struct("<16xH6xQQQ8xH2xHH")

@@ -48,10 +48,6 @@ def map_file(path: Path) -> Contents:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.read(1) else b""
 
 
-def open_image(path: Path) -> Image:
-    return read_image(map_file(path))
-
-
 def _format_of(head: bytes) -> str | None:
     if head.startswith(b"\x7fELF"):
         return "ELF"
