@@ -57,7 +57,7 @@ clean:
 $(VENV): pyproject.toml setup.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet "pip>=25.1"
-	$(BIN)/pip install --quiet --editable . --group dev
+	PYTHONWARNINGS="ignore:Editable installation" $(BIN)/pip install --quiet --editable . --group dev
 	touch $@
 
 $(TOOLS): scripts/install_tools.py | $(VENV)

@@ -24,6 +24,12 @@ def test_each_help_has_an_example_with_real_options(path):
     assert [word for line in examples.splitlines() for word in unknown_words(line)] == []
 
 
+@pytest.mark.parametrize("group", [[], ["wheel"], ["channel"]], ids=str)
+def test_no_commands_summary_is_cut_short(group):
+    listing = isaforge(*group, "--help", env={"COLUMNS": "80"}).stdout.partition("Commands:")[2]
+    assert listing and "..." not in listing
+
+
 def test_version():
     assert isaforge("--version").stdout == f"isaforge {package.__version__}\n"
 

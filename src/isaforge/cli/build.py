@@ -65,7 +65,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Build a spec at each level, audit and test each build, and index them.
+    """Build, audit, test and index a spec at each level.
 
     Nothing is published unless every build passes. Finished builds are kept, so the same command
     goes on after a failure or an interrupt.

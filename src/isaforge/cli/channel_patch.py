@@ -54,7 +54,7 @@ def command(
     options: SurveyOptions,
     as_json: bool,
 ) -> None:
-    """Gate each package of a conda channel that needs more than it claims.
+    """Gate each conda package that needs more than it claims.
 
     CHANNEL is a folder or a URL, and is surveyed as far as needed. Solvers then pass over a gated
     package on CPUs that cannot run it. Package files are never changed.

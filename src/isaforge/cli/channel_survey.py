@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def command(
     source: str, options: SurveyOptions, dry_run: bool, as_json: bool, html: Path | None
 ) -> None:
-    """Find what a channel or index publishes with an undeclared CPU requirement.
+    """Find undeclared CPU requirements in a channel or an index.
 
     SOURCE is the folder or URL of a conda channel, a wheel index or a plain listing of wheels.
     Results are kept by checksum, so a survey that was stopped goes on where it was, and a later

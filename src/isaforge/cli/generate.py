@@ -28,7 +28,7 @@ from isaforge.cli.shared import Exit, example, json_option
 def command(
     spec: Path, output: Path, check: bool, ci: str | None, force: bool, as_json: bool
 ) -> None:
-    """Write a spec's recipes, selector and wheel plan, for building with other tools."""
+    """Write a spec's recipes, for building with other tools."""
     from isaforge.build.generate import plan_generation, write_generation
     from isaforge.build.spec_reader import read_spec
     from isaforge.report import generate as report

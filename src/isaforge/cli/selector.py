@@ -54,7 +54,7 @@ def command(
     platform: str,
     as_json: bool,
 ) -> None:
-    """Write a channel that gives each CPU the newest published build that runs on it.
+    """Write a channel that gives each CPU the newest build that runs.
 
     The package's whole environment is audited at each level, and a dependency that needs too much
     is held back. Exits 1 where a level has no build that runs.

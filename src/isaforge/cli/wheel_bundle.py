@@ -42,7 +42,7 @@ def command(
     spec: Path | None,
     as_json: bool,
 ) -> None:
-    """Merge the per-level wheels of a release into one that chooses at import.
+    """Merge a release's wheels into one that chooses at import.
 
     The bundle is an ordinary wheel, for PyPI and any installer. It loads the highest build that the
     CPU runs; ISAFORGE_LEVEL=v2 forces a lower one. Below its lowest build the import raises an

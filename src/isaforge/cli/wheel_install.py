@@ -34,7 +34,7 @@ def command(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Install the wheel that suits a CPU best, and say why not the others.
+    """Install the best wheel for a CPU, and say why not the others.
 
     Labelled wheels are taken in PEP 825's order, and unlabelled ones by what their code requires.
     The chosen wheel is audited and its hashes are checked before pip gets it. NAME may carry extras

@@ -63,7 +63,7 @@ def command(
     renamed: dict[str, str],
     as_json: bool,
 ) -> None:
-    """Turn wheels into conda packages of one name, each gated by its audited requirement."""
+    """Turn wheels into conda packages, each gated by its real needs."""
     from isaforge.conda.from_wheels import ConversionOptions, convert_wheels
     from isaforge.report import to_conda as report
     from isaforge.report.document import print_json
