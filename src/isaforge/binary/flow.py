@@ -52,6 +52,12 @@ class Flow:
         following = [each for step in steps for each in self._successors[step.address]]
         return _closure(following, self._successors)
 
+    def before(self, address: int) -> list[Step] | None:
+        """The instructions that can run just before this one, or None for the function's first."""
+        if address == self._start:
+            return None
+        return [self.steps[each] for each in self._predecessors.get(address, ())]
+
     def bypass(self, steps: Collection[Step]) -> list[Step] | None:
         """What can run instead of any of `steps`, or None if one of them is bound to run."""
         if self.must_run(steps):

@@ -125,6 +125,25 @@ def test_an_inline_function_leaks_if_the_avx_object_is_linked_first(
     assert [each.function for each in verdict(library).evidence] == ["scale"] * leaks
 
 
+@each_compiler
+@pytest.mark.parametrize("flags", [[], ["-O0"], ["-s", "-Os"]], ids=" ".join)
+@pytest.mark.parametrize(
+    ("fallback", "level"),
+    [("NONE", 2), ("CHOSEN", 1), ("INITIAL", 1), ("TESTED", 1), ("COPIED", 1)],
+)
+def test_the_oldest_choice_is_required(tmp_path, verdict, compiler, flags, fallback, level):
+    flags = [*flags, f"-DFALLBACK_{fallback}"]
+    library = compile_case(tmp_path, "oldest_choice.c", *flags, compiler=compiler)
+    assert verdict(library).level == level
+
+
+@each_compiler
+@pytest.mark.parametrize(("flags", "level"), [([], 3), (["-DCHOOSES"], 1)], ids=str)
+def test_what_many_must_call_is_required(tmp_path, verdict, compiler, flags, level):
+    library = compile_case(tmp_path, "widely_called.c", *flags, compiler=compiler)
+    assert verdict(library).level == level
+
+
 @pytest.mark.parametrize(
     "flags",
     [

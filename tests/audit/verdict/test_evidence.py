@@ -150,3 +150,54 @@ def test_a_popular_function_that_touches_a_check_does_not_guard_its_callers(tmp_
     source = "APART static void note(void) { count = can_go_wide(); }\n" + source
     source += "int run(int i) { return table[i](i); }"
     assert audit(tmp_path, source, "-mpopcnt").requires == {"popcnt"}
+
+
+@pytest.mark.parametrize(("call", "level"), [("0", 1), ("sum_avx2(numbers, count)", 3)])
+def test_a_modules_export_named_for_a_cpu_counts_only_if_the_module_uses_it(tmp_path, call, level):
+    source = f"""
+        int sum_avx2(int *values, int n) {{ return wide(values, n); }}
+        static int method(void) {{ return {call}; }}
+        void *PyInit_demo(void) {{ return method; }}
+    """
+    assert audit(tmp_path, source).level == level
+
+
+@pytest.mark.parametrize(("name", "level"), [("sum_popcnt_", 1), ("sum_", 2)])
+def test_a_catalogue_does_not_expose_named_kernels_that_a_check_picks(tmp_path, name, level):
+    source = ordinary_functions(20, "x = __builtin_popcount(x)").replace(" static int f", " int f")
+    source = "".join(f"#define f{n} {name}{n}\n" for n in range(20)) + source
+    source += "void *look_up(int i) { return table[i]; }"
+    source += "int run(int i) { return (can_go_wide() ? table[i] : a)(i); }"
+    assert audit(tmp_path, source, "-mpopcnt").level == level
+
+
+@pytest.mark.parametrize(("flags", "requires"), [([], {"sse4_1"}), (["-DOPTIONAL"], set())])
+def test_pointers_are_set_along_with_one_that_a_method_calls(tmp_path, flags, requires):
+    source = """
+        int PyModule_AddFunctions(void *, void *), b(void), c(void);
+        int (*outer)(void), (*inner)(int *, int);
+        __attribute__((target("sse4.1"))) int narrow(int *values, int n) {
+            return _mm_extract_epi32(_mm_mullo_epi32(*(__m128i *)values, _mm_set1_epi32(n)), 1);
+        }
+        static int old(void) { return count ? inner(numbers, count) : b(); }
+        static int new(void) { return count ? inner(numbers, count) : c(); }
+        static int without(void) { return 0; }
+        static int method(void) { return outer(); }
+        static struct { char *name; void *call; long flags; char *doc; } methods[2] = {
+            {"method", method, 1, "Call it."}};
+        APART static int choose(void) {
+            if (can_go_wide()) { outer = new; inner = wide; }
+            else if (__builtin_cpu_supports("sse4.1")) { outer = old; inner = narrow; }
+        #ifdef OPTIONAL
+            else outer = without;
+        #else
+            else return -1;
+        #endif
+            return 0;
+        }
+        __attribute__((visibility("default"))) int PyInit_demo(void *module) {
+            return choose() || PyModule_AddFunctions(module, methods);
+        }
+    """
+    flags = ["-fvisibility=hidden", "-fno-tree-vectorize", *flags]
+    assert audit(tmp_path, source, *flags).requires - {"sse3", "ssse3"} == requires

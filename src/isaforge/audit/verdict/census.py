@@ -77,7 +77,7 @@ class Census:
         return [each for each in functions if each not in accepted] if accepted else functions
 
     def _ordinary_witnesses(self, feature: str) -> list[int]:
-        guards, ordinary = self._exposure.checks.guards, self._is_ordinary
+        guards, ordinary = self._exposure.checks.guards, self.is_ordinary
         return [each for each in self.witnesses(feature) if ordinary[each] and each not in guards]
 
     def _tally(self, functions: list[int], among: int) -> Tally:
@@ -86,13 +86,14 @@ class Census:
         return Tally(functions, len(functions) / max(among, 1), len(runs))
 
     @cached_property
-    def _is_ordinary(self) -> bytes:
+    def is_ordinary(self) -> bytes:
+        """For each function, whether it calls enough others."""
         counts: bytes = self._program.graph.callee_counts
         return counts.translate(bytes(count >= _ORDINARY_CALLEES for count in range(256)))
 
     @cached_property
     def _ordinary(self) -> list[int]:
-        return list(compress(range(len(self._is_ordinary)), self._is_ordinary))
+        return list(compress(range(len(self.is_ordinary)), self.is_ordinary))
 
     @cached_property
     def _vector_functions(self) -> list[int]:

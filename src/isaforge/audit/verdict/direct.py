@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice, takewhile
 
 from isaforge.audit.verdict.exposure import Exposure
-from isaforge.audit.verdict.names import names_a_cpu
 from isaforge.binary.flow import Step
 from isaforge.binary.forms import BIT, LEGACY_SSE, Edge, Role
 from isaforge.isa.features import prerequisites
@@ -19,6 +19,7 @@ from isaforge.isa.features import prerequisites
 _QUICK_RETURN = 40
 """In instructions."""
 _BYTES_A_FEATURE = 60_000
+_MANY_CALLERS = 8
 
 
 class DirectCalls:
@@ -46,6 +47,44 @@ class DirectCalls:
                 if chain := self._climb(function, bound):
                     return chain
         return None
+
+    def widely_called(self, feature: str, users: Iterable[int], ordinary: bytes) -> list[int]:
+        """One of the `users`, if any, that many `ordinary` baseline functions are bound to call.
+
+        A kernel has few callers, and they have a choice. This needs no chain up to a way in, which
+        a virtual call or a thread would break.
+        """
+        program, exposure = self._program, self._exposure
+        stops = exposure.checks.guards | exposure.accepted
+        self._budget = _BYTES_A_FEATURE
+        for function in exposure.in_use.among(users):
+            if function in stops or not (program.has_few_kernels or ordinary[function]):
+                continue
+            callers = [
+                each
+                for each in exposure.in_use.among(program.users(function, Edge.CALL))
+                if ordinary[each]
+                and program.traits[each] & LEGACY_SSE
+                and not program.features_of(each)
+                and each not in stops
+            ]
+            if len(callers) < _MANY_CALLERS:
+                continue
+            if not self._afford(function):
+                break
+            if self._uses(function, feature) and self._many_must_call(function, callers):
+                return [function]
+        return []
+
+    def _many_must_call(self, function: int, callers: list[int]) -> bool:
+        program = self._program
+        bound = (
+            each
+            for each in takewhile(self._afford, sorted(callers, key=self._graph.size))
+            if not program.is_named_for_cpu(each)
+            and program.flow(each).must_run(program.calls_in(each).get(function, []))
+        )
+        return len(list(islice(bound, _MANY_CALLERS))) == _MANY_CALLERS
 
     def _worth_a_look(self, functions: Iterable[int]) -> list[int]:
         """In a small binary, look behind the guards too, as a fallback may need the feature."""
@@ -79,7 +118,7 @@ class DirectCalls:
         callees = calls.keys() & bound.keys()
         steps = [step for callee in callees for step in calls[callee]]
         # `if (flags) init_avx2();` has the shape of an error check, and only the name tells.
-        if any(map(self._is_named_for_cpu, callees)):
+        if any(map(self._program.is_named_for_cpu, callees)):
             return self._program.flow(caller).must_run(steps)
         return bool(steps) and self._has_no_choice(caller, steps)
 
@@ -103,9 +142,6 @@ class DirectCalls:
             return True
         slot = self._graph.address(self._program.through_stubs(node))
         return slot not in self._program.image.imports
-
-    def _is_named_for_cpu(self, function: int) -> bool:
-        return names_a_cpu(self._program.image.exports.get(self._graph.starts[function], ""))
 
     def _afford(self, function: int) -> bool:
         self._budget -= self._graph.size(function)

@@ -17,7 +17,8 @@ def ordinary_exports(program: Program, checks: Checks) -> list[int]:
         kernels = set(checks.downstream.among(suspects)) - checks.guards
     symbols = program.names(suspects - kernels)
     named = {function: symbol for function, symbol in symbols.items() if names_a_cpu(symbol)}
-    kernels.update(named if checks else _with_twins(program, named))
+    # Python calls a module's methods, not its exports.
+    kernels.update(named if checks or program.entries("module") else _with_twins(program, named))
     if program.legacy_functions > len(program.featured):
         kernels.update(each for each in suspects - kernels if _serves_avx_code(program, each))
     return [function for function in program.exported if function not in kernels]

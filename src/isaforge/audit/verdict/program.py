@@ -9,6 +9,7 @@ from functools import cached_property, reduce
 from itertools import chain
 from operator import or_
 
+from isaforge.audit.verdict.names import names_a_cpu
 from isaforge.binary.flow import Flow, Step
 from isaforge.binary.forms import (
     ANY_FEATURE,
@@ -165,6 +166,10 @@ class Program:
         local = self.image.name_functions(unexported) if unexported else {}
         named = ((each, exports.get(starts[each]) or local.get(starts[each])) for each in functions)
         return {function: name for function, name in named if name}
+
+    def is_named_for_cpu(self, function: int) -> bool:
+        """Whether it is exported by a name like `sum_avx2`."""
+        return names_a_cpu(self.image.exports.get(self.graph.starts[function], ""))
 
     @cached_property
     def exported(self) -> list[int]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import filterfalse, islice
 
 from isaforge.audit.verdict.census import Census, Threshold
+from isaforge.audit.verdict.choices import Choices
 from isaforge.audit.verdict.direct import DirectCalls
 from isaforge.audit.verdict.exposure import Exposure
 from isaforge.audit.verdict.names import names_a_cpu
 from isaforge.binary.flow import Step
+from isaforge.binary.forms import Edge
 from isaforge.isa.features import CONDA_FLOOR, level_covering, level_of, ordered, prerequisites
 
 # The features by which a compiler's baseline shows. Nobody assumes BMI2, say, without AVX.
@@ -53,13 +56,21 @@ class Rules:
     def __init__(self, exposure: Exposure) -> None:
         self._exposure, self._program = exposure, exposure.program
         self._census, self._direct = Census(exposure), DirectCalls(exposure)
+        self._choices = Choices(exposure)
         self._required: dict[str, Finding] = {}
 
     def apply(self) -> list[Finding]:
         """One finding for each required feature, by the strongest rule that holds."""
         rules = [self._never_checked]
         if self._exposure.checks:
-            rules = [self._pervasive, self._called_directly, self._unrelated, self._companion]
+            rules = [
+                self._pervasive,
+                self._called_directly,
+                self._widely_called,
+                self._oldest_choice,
+                self._unrelated,
+                self._companion,
+            ]
         for rule in (self._run_on_loading, *rules, self._prerequisite):
             for feature in ordered(self._program.features - self._required.keys()):
                 if finding := rule(feature):
@@ -96,12 +107,25 @@ class Rules:
             return None
         tally = self._census.exposed(feature)
         where = "with no CPU check on the way to them"
-        if not (tally.meets(_DENSE) or tally.meets(_WIDESPREAD)):
+        is_common = tally.meets(_DENSE) or tally.meets(_WIDESPREAD)
+        if not is_common or self._are_kernels(tally.functions):
             tally, where = self._census.anywhere(feature), "all through the file"
             if not tally.meets(self._everywhere(feature)):
                 return None
         reason = f"{len(tally.functions):,} ordinary functions use it, {where}"
         return self._witness(feature, tally.functions, reason)
+
+    def _are_kernels(self, functions: list[int]) -> bool:
+        others = islice(filterfalse(self._is_chosen_by_name, functions), _DENSE.functions)
+        return len(list(others)) < _DENSE.functions
+
+    def _is_chosen_by_name(self, function: int) -> bool:
+        """Whether it is an export like `sum_sse41`, which a guard picks and only tables expose."""
+        program, checks = self._program, self._exposure.checks
+        if not program.is_named_for_cpu(function) or function not in checks.downstream:
+            return False
+        callers = self._exposure.in_use.among(program.users(function, Edge.CALL) - checks.guards)
+        return all(map(program.is_named_for_cpu, callers))
 
     def _everywhere(self, feature: str) -> Threshold:
         if feature == "avx" and self._program.is_all_avx:
@@ -124,6 +148,19 @@ class Rules:
         certain = chain[0] in (*self._exposure.loaders, *self._exposure.starts)
         reason = "it is reached by calls that have no alternative"
         return Finding(feature, reason, chain[-1], step, tuple(chain), certain)
+
+    def _widely_called(self, feature: str) -> Finding | None:
+        if (level_of(feature) or 0) <= self._assumed_level():
+            return None
+        users = self._census.witnesses(feature)
+        found = self._direct.widely_called(feature, users, self._census.is_ordinary)
+        functions = self._unnamed(found)
+        reason = "many ordinary functions always call one that uses it"
+        return self._witness(feature, functions, reason)
+
+    def _oldest_choice(self, feature: str) -> Finding | None:
+        reason = "a CPU check chooses between kernels, and even the oldest of them needs it"
+        return self._witness(feature, self._choices.oldest_using(feature), reason)
 
     def _unrelated(self, feature: str) -> Finding | None:
         checks = self._exposure.checks
