@@ -24,7 +24,15 @@ def fail(*arguments, **options):
 def test_helper_processes_give_the_verdicts_of_one_thread(wheel, monkeypatch):
     alone = audit_artifact(wheel, cache=False, jobs=1)
     monkeypatch.setattr(processes, "_SECONDS_ALONE", 0)
+    monkeypatch.setattr(processes, "_SMALLEST_SENT", 0)
     monkeypatch.setattr(processes, "audit_binary", fail)
+    assert audit_artifact(wheel, cache=False, jobs=2) == alone
+
+
+def test_small_binaries_start_no_helper_however_long_they_take(wheel, monkeypatch):
+    alone = audit_artifact(wheel, cache=False, jobs=1)
+    monkeypatch.setattr(processes, "_SECONDS_ALONE", 0)
+    monkeypatch.setattr(processes, "_start_helper", fail)
     assert audit_artifact(wheel, cache=False, jobs=2) == alone
 
 
@@ -32,6 +40,7 @@ def test_helper_processes_give_the_verdicts_of_one_thread(wheel, monkeypatch):
 def test_without_helpers_the_work_is_done_all_the_same(wheel, monkeypatch, python):
     alone = audit_artifact(wheel, cache=False, jobs=1)
     monkeypatch.setattr(processes, "_SECONDS_ALONE", 0)
+    monkeypatch.setattr(processes, "_SMALLEST_SENT", 0)
     monkeypatch.setattr(sys, "executable", python)
     assert audit_artifact(wheel, cache=False, jobs=2) == alone
 

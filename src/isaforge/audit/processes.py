@@ -24,6 +24,8 @@ _SECONDS_ALONE = 0.4
 """An audit that is over by then would only be slowed by starting helpers."""
 _BYTES_ALONE = 64 << 20
 """With so much other work in sight it will not be, and holding the GIL would stall that work."""
+_SMALLEST_SENT = 64 << 10
+"""A helper takes 25 MB, which any number of smaller binaries would not repay."""
 _LARGEST_SENT = 96 << 20
 
 
@@ -42,7 +44,7 @@ class Analysts:
 
     def audit(self, data: memoryview, accept: Sequence[str]) -> BinaryAudit:
         busy = self._seconds >= _SECONDS_ALONE or self._expected - len(data) >= _BYTES_ALONE
-        if busy and self._may_share and len(data) <= _LARGEST_SENT:
+        if busy and self._may_share and _SMALLEST_SENT <= len(data) <= _LARGEST_SENT:
             try:
                 return self._ask_helper(data, accept)
             except (OSError, EOFError, pickle.UnpicklingError):
