@@ -65,8 +65,8 @@ def check_folder(channel: Path) -> None:
 
 def subdirs_of(channel: Path) -> list[str]:
     """The platform folders of a local channel."""
-    folders = (path.name for path in channel.iterdir() if path.is_dir())
-    return sorted(filter(_SUBDIR.fullmatch, folders))
+    named = (path for path in channel.iterdir() if _SUBDIR.fullmatch(path.name))
+    return sorted(path.name for path in named if path.is_dir())
 
 
 def section_of(file_name: str) -> str:
