@@ -47,8 +47,9 @@ lint: $(VENV)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# One script of benchmarks/ by name: `make bench-startup`.
+# One script of benchmarks/ by name: `make bench-startup`. pip would have compiled the package.
 bench-%: $(VENV) $(TOOLS)
+	$(BIN)/python -m compileall -q src
 	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.tools/bin" python benchmarks/$*.py
 
 clean:

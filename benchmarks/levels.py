@@ -15,7 +15,7 @@ from isaforge.build.spec_reader import read_spec
 from isaforge.isa.features import LEVELS
 from isaforge.isa.host import host_cpu
 
-WORK = "import mandelbrot; print(mandelbrot.count(4096, 2048, 1000))"
+WORK = "import mandelbrot; print(mandelbrot.count(2048, 1024, 1000))"
 
 
 def main():
@@ -33,7 +33,8 @@ def main():
         if len(answers) != 1:
             raise SystemExit(f"the levels disagree: {answers}")
         contenders = {name: lambda f=f: measure(command, cwd=f) for name, f in folders.items()}
-        costs = side_by_side(contenders, rounds=5)
+        # The work is the same each time, so whatever a round takes beyond the least is noise.
+        costs = side_by_side(contenders, rounds=31, pick=min)
     show(costs)
     for name, cost in costs.items():
         print(f"{name} is {costs['v1'].cpu_seconds / cost.cpu_seconds:.2f} times as fast as v1")

@@ -62,13 +62,13 @@ def _sample(pid, ended, samples):
             samples += [int(mark) * 1024 for mark in marks]
 
 
-def side_by_side(contenders, rounds):
-    """Take turns at `contenders`, names of functions that give a Cost; return their medians."""
+def side_by_side(contenders, rounds, pick=statistics.median):
+    """Take turns at `contenders`, names of functions that give a Cost; `pick` from their times."""
     runs = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
     return {
         name: Cost(
-            statistics.median(run[name].seconds for run in runs),
-            statistics.median(run[name].cpu_seconds for run in runs),
+            pick(run[name].seconds for run in runs),
+            pick(run[name].cpu_seconds for run in runs),
             max(run[name].peak_mb for run in runs),
         )
         for name in contenders
