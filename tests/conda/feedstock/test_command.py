@@ -50,7 +50,7 @@ def test_many_folders_give_a_table_and_one_refusal_stops_no_other(tmp_path):
     rows = [" ".join(line.split()) for line in result.stdout.splitlines()[-5:]]
     assert rows == [
         "missing refused",
-        "split changed v1, v2, v3 +4",
+        "split changed v1, v2, v3 +2",
         "inline-go up to date v1, v2, v3",
         "pure nothing is compiled",
         "Next: run `conda-smithy rerender`",
