@@ -51,7 +51,7 @@ class Choices:
     def _forced(self) -> list[set[int]]:
         """For each pointer that a check is bound to set, all that it can point at."""
         graph, guards = self._graph, self._exposure.checks.guards
-        stops = guards | self._exposure.accepted
+        stops = self._exposure.stops
         found = []
         for guard in sorted(guards):
             cells = graph.targets(guard, Edge.WRITE)

@@ -55,7 +55,7 @@ class DirectCalls:
         a virtual call or a thread would break.
         """
         program, exposure = self._program, self._exposure
-        stops = exposure.checks.guards | exposure.accepted
+        stops = exposure.stops
         self._budget = _BYTES_A_FEATURE
         for function in exposure.in_use.among(users):
             if function in stops or not (program.has_few_kernels or ordinary[function]):

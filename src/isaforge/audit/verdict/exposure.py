@@ -43,6 +43,11 @@ class Exposure:
         self.program, self.checks, self.accepted = program, checks, frozenset(accepted)
         self._graph = program.graph
 
+    @property
+    def stops(self) -> set[int]:
+        """The functions that cover what they lead to."""
+        return self.checks.guards | self.accepted
+
     @cached_property
     def on_loading(self) -> Area:
         """What the constructors and a Python module's entry call before any check."""
@@ -67,7 +72,7 @@ class Exposure:
         """
         baseline = self.in_use.among(self.program.having(LEGACY_SSE, but_not=BIT["avx"]))
         roots = [*self.loaders, *self.starts, *self.interface, *baseline]
-        return self._graph.walk(roots, CALLS, self.checks.guards | self.accepted)
+        return self._graph.walk(roots, CALLS, self.stops)
 
     @cached_property
     def loaders(self) -> list[int]:
@@ -92,7 +97,7 @@ class Exposure:
         self, roots: list[int], kinds: Iterable[Edge], passes: Callable[[int], Iterable[int]]
     ) -> Area:
         """Walk up to the guards, then on from whatever each of them `passes` to regardless."""
-        stops = self.checks.guards | self.accepted
+        stops = self.stops
         approaches: dict[int, list[int]] = {}
         unopened = self.checks.guards - self.accepted
         area = Area(self._graph.walk(roots, kinds, stops), approaches)
