@@ -13,8 +13,8 @@ from pathlib import Path
 
 from measure import DOWNLOADS, ROOT
 
-from isaforge.audit.judge import runs_on
-from isaforge.audit.run import audit_artifact
+from isaforge.audit.checks.cpu import runs_on
+from isaforge.audit.paths import audit_artifact
 from isaforge.base.files import sha256_of, write_file
 from isaforge.isa.features import display, level_covering
 from isaforge.isa.parse import parse_cpu

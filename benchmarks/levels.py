@@ -9,11 +9,11 @@ from pathlib import Path
 
 from measure import ROOT, measure, show, side_by_side
 
-from isaforge.build.pipeline import BuildOptions, build
-from isaforge.build.spec import RUNNING_PYTHON, Checks
-from isaforge.build.spec_reader import read_spec
+from isaforge.builder.pipeline import BuildOptions, build
 from isaforge.isa.features import LEVELS
 from isaforge.isa.host import host_cpu
+from isaforge.spec.model import RUNNING_PYTHON, SpecTests
+from isaforge.spec.reader import read_spec
 
 WORK = "import mandelbrot; print(mandelbrot.count(2048, 1024, 1000))"
 
@@ -21,7 +21,7 @@ WORK = "import mandelbrot; print(mandelbrot.count(2048, 1024, 1000))"
 def main():
     levels = tuple(level for level in LEVELS if level <= host_cpu().level)
     spec = read_spec(ROOT / "variants" / "mandelbrot.yaml")
-    spec = replace(spec, levels=levels, pythons=(RUNNING_PYTHON,), test=Checks())
+    spec = replace(spec, levels=levels, pythons=(RUNNING_PYTHON,), test=SpecTests())
     result = build(spec, ROOT / ".cache" / "bench-levels", BuildOptions(only="wheel"))
     command = [sys.executable, "-S", "-c", WORK]
     with tempfile.TemporaryDirectory() as scratch:

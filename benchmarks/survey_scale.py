@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measure import ROOT, hold, measure, show, side_by_side
 
-from isaforge.conda.index import package_record
+from isaforge.conda.channels.index import package_record
 
 sys.path.insert(0, str(ROOT / "tests"))
 from support.packages import library, pack_conda, pack_wheel

@@ -81,7 +81,7 @@ def mutated(data, chance):
 
 def call_with_nonsense(native, chance):
     """Arguments that no reader would give: the C code must check its own bounds."""
-    from isaforge.binary.forms import classify
+    from isaforge.binary.decoding.forms import classify
 
     def table(kind, length=None):
         top = chance.choice([40, 5000, 256 ** array(kind).itemsize])
@@ -99,7 +99,7 @@ def call_with_nonsense(native, chance):
 def fuzz(seconds=60, seed=0):
     native = load_extension(os.environ["SANITIZED_EXTENSION"])
     del os.environ["LD_PRELOAD"]  # not for the compilers
-    from isaforge.audit.code import audit_binary
+    from isaforge.audit.analysis.binary import audit_binary
     from isaforge.base.errors import IsaforgeError
 
     with tempfile.TemporaryDirectory() as folder:

@@ -10,26 +10,26 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Accepted": "audit.accepted",
+    "Accepted": "audit.checks.accepted",
     "ArtifactAudit": "audit.artifact",
     "BinaryAudit": "audit.results",
     "Claim": "artifacts.claims",
     "Cpu": "isa.cpu",
     "Evidence": "audit.results",
     "Finding": "audit.findings",
-    "GateError": "audit.gate",
-    "GateResult": "audit.gate",
+    "GateError": "audit.checks.level",
+    "GateResult": "audit.checks.level",
     "IsaforgeError": "base.errors",
     "Progress": "base.progress",
     "Review": "audit.review",
     "Target": "audit.review",
     "Unreadable": "artifacts.model",
-    "audit_artifact": "audit.run",
-    "audit_paths": "audit.run",
-    "check_gate": "audit.gate",
+    "audit_artifact": "audit.paths",
+    "audit_paths": "audit.paths",
+    "check_gate": "audit.checks.level",
     "parse_cpu": "isa.parse",
     "review": "audit.review",
-    "runs_on": "audit.judge",
+    "runs_on": "audit.checks.cpu",
 }
 
 __all__ = [
@@ -58,14 +58,14 @@ __all__ = [
 if TYPE_CHECKING:
     from isaforge.artifacts.claims import Claim
     from isaforge.artifacts.model import Unreadable
-    from isaforge.audit.accepted import Accepted
     from isaforge.audit.artifact import ArtifactAudit
+    from isaforge.audit.checks.accepted import Accepted
+    from isaforge.audit.checks.cpu import runs_on
+    from isaforge.audit.checks.level import GateError, GateResult, check_gate
     from isaforge.audit.findings import Finding
-    from isaforge.audit.gate import GateError, GateResult, check_gate
-    from isaforge.audit.judge import runs_on
+    from isaforge.audit.paths import audit_artifact, audit_paths
     from isaforge.audit.results import BinaryAudit, Evidence
     from isaforge.audit.review import Review, Target, review
-    from isaforge.audit.run import audit_artifact, audit_paths
     from isaforge.base.errors import IsaforgeError
     from isaforge.base.progress import Progress
     from isaforge.isa.cpu import Cpu

@@ -7,7 +7,7 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isaforge.audit.code import audit_binary
+from isaforge.audit.analysis.binary import audit_binary
 from isaforge.base.errors import IsaforgeError
 from isaforge.binary.formats import is_binary, map_file, read_image
 from isaforge.binary.symbols import symbol_at

@@ -1,6 +1,6 @@
 import pytest
 
-from isaforge.binary.instructions import decode_instruction
+from isaforge.binary.decoding.instructions import decode_instruction
 
 
 @pytest.mark.parametrize(

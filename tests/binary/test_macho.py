@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isaforge.audit.code import audit_binary
+from isaforge.audit.analysis.binary import audit_binary
 from isaforge.binary.image import CorruptBinaryError
-from isaforge.binary.macho import read_macho
+from isaforge.binary.macho.reader import read_macho
 from support.foreign import (
     MODULE,
     assert_verdict_or_clear_error,

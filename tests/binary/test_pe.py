@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isaforge.audit.code import audit_binary
-from isaforge.binary.forms import UNDECODED
+from isaforge.audit.analysis.binary import audit_binary
+from isaforge.binary.decoding.forms import UNDECODED
 from isaforge.binary.graph import Graph
 from isaforge.binary.image import CorruptBinaryError
-from isaforge.binary.pe import read_pe
+from isaforge.binary.pe.reader import read_pe
 from support.compile import compile_c
 from support.cuda import nvcc
 from support.foreign import (

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isaforge.audit.code import audit_binary
-from isaforge.binary import portable
-from isaforge.binary.backend import slow_path_warning
-from isaforge.binary.forms import DECODER_OPTIONS, UNDECODED, UNLISTED, classify
+from isaforge.audit.analysis.binary import audit_binary
+from isaforge.binary.decoding import portable
+from isaforge.binary.decoding.backend import slow_path_warning
+from isaforge.binary.decoding.forms import DECODER_OPTIONS, UNDECODED, UNLISTED, classify
 from support.compile import compile_case
 from support.foreign import MINGW
 from support.programs import ROOT, isaforge, need, run

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.conda.from_wheels import ConversionOptions, convert_wheels
+from isaforge.conda.from_wheels.convert import ConversionOptions, convert_wheels
 from support.channels import Upstream
 from support.packages import library, pack_wheel
 from support.programs import HASWELL, emulated, isaforge, isaforge_json, run

@@ -1,6 +1,7 @@
 import pytest
 
 from isaforge.artifacts.claims import conda_claim
+from isaforge.conda.channels.index import publish
 from isaforge.conda.gate import (
     admitted,
     floor_cpu,
@@ -11,7 +12,6 @@ from isaforge.conda.gate import (
     level_tag,
     pins,
 )
-from isaforge.conda.index import publish
 from isaforge.conda.metapackage_recipe import metapackage_recipe
 from isaforge.conda.package import Package, read_index
 from isaforge.isa.features import CONDA_FLOOR, FEATURES, level_features

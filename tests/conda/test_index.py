@@ -6,7 +6,7 @@ import pytest
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
-from isaforge.conda.index import publish
+from isaforge.conda.channels.index import publish
 from isaforge.conda.package import Package, holds_files, write_package
 from support.packages import pack_conda
 from support.programs import need, run

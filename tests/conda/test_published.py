@@ -2,7 +2,7 @@
 
 import pytest
 
-from isaforge.conda.platforms import host_platform
+from isaforge.artifacts.subdirs import host_platform
 from support.programs import DOWNLOADS, HASWELL, ROOT, emulated, isaforge, pypi_wheel
 from support.solvers import micromamba_create, would_install
 

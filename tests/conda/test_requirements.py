@@ -2,7 +2,7 @@ import pytest
 import rattler
 from packaging.specifiers import SpecifierSet
 
-from isaforge.conda.requirements import map_requirements
+from isaforge.conda.from_wheels.requirements import map_requirements
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from isaforge.conda.channels import open_channels
+from isaforge.conda.channels.opening import open_channels
 from isaforge.conda.gate import level_dependency, level_gate
 from isaforge.conda.resolve import resolve
 from isaforge.conda.solver import Solver, install

@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from isaforge.base.errors import IsaforgeError
+from isaforge.conda.channels.index import publish
 from isaforge.conda.gate import level_gate
-from isaforge.conda.index import publish
 from isaforge.conda.package import Package
 from isaforge.conda.selector import SelectorRequest, make_selector
-from isaforge.isa.gates import CONDA_FORGE_GATE
+from isaforge.levels.names import CONDA_FORGE_GATE
 from support.channels import CARRYLESS, Upstream
 from support.packages import compiled, library
 from support.programs import DATA, emulated, isaforge, isaforge_json, need, run

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from isaforge.diagnose import running
-from isaforge.diagnose.launch import Launch
 from isaforge.diagnose.results import OtherCrash
 from isaforge.diagnose.running import run_command
 from isaforge.isa.parse import parse_cpu
+from isaforge.tracing.launch import Launch
 from support.programs import need
 
 

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.diagnose import tracer
-from isaforge.diagnose.launch import Launch
-from isaforge.diagnose.qemu import emulator_for
 from isaforge.diagnose.running import run_command
 from isaforge.isa.names import GENERATIONS
 from isaforge.isa.parse import parse_cpu
 from isaforge.isa.pasted import cpus_in
+from isaforge.tracing import tracer
+from isaforge.tracing.launch import Launch
+from isaforge.tracing.qemu import emulator_for
 from support.compile import compile_c
 from support.programs import DATA
 

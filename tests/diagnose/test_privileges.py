@@ -13,7 +13,8 @@ USER, OWNER = 65534, 65533
 # Everything is imported first, as the user may not be able to read the checkout.
 AS_A_USER = f"""
 import concurrent.futures.thread, ctypes, json, os, sys
-from isaforge.diagnose import crashes, running, watching
+from isaforge.tracing import watching
+from isaforge.diagnose import crashes, running
 running.host_cpu()
 os.setgid({USER})
 os.setuid({USER})

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.diagnose.launch import Launch
 from isaforge.diagnose.running import run_command
+from isaforge.tracing.launch import Launch
 from support.programs import DATA, isaforge, run, validated
 
 RUN = [sys.executable, "-m", "isaforge", "run"]

@@ -7,8 +7,8 @@ import re
 
 import pytest
 
+from isaforge.conda.channels.index import publish
 from isaforge.conda.gate import gate_packages, level_dependency
-from isaforge.conda.index import publish
 from support.packages import half_precision_library, library, pack_conda, pack_wheel
 from support.programs import isaforge, need, run
 

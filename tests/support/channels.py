@@ -1,6 +1,6 @@
 """Small channels that stand for what others have published."""
 
-from isaforge.conda.index import publish
+from isaforge.conda.channels.index import publish
 from support.packages import library, pack_conda
 
 CARRYLESS = '__attribute__((constructor)) void start(void) { asm("pclmulqdq $0, %xmm0, %xmm0"); }'

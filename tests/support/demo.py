@@ -3,7 +3,7 @@
 import hashlib
 
 from isaforge.base.locking import locked
-from isaforge.build.spec import RUNNING_PYTHON
+from isaforge.spec.model import RUNNING_PYTHON
 from support.programs import ROOT, isaforge
 
 DEMO_SPEC = ROOT / "variants" / "mandelbrot.yaml"
@@ -26,11 +26,11 @@ _INPUTS = [
     "examples/mandelbrot/**/*.[cpt]*",
     "recipes/mandelbrot/rattler-build/*",
     "recipes/mandelbrot/wheels/*",
-    "src/isaforge/build/*_builder*.py",
-    "src/isaforge/build/recipes.py",
-    "src/isaforge/build/release.py",
+    "src/isaforge/builder/*_builder*.py",
+    "src/isaforge/recipes/conda.py",
+    "src/isaforge/builder/release.py",
     "src/isaforge/conda/gate.py",
-    "src/isaforge/conda/index.py",
+    "src/isaforge/conda/channels/index.py",
     "src/isaforge/wheels/index.py",
     "src/isaforge/wheels/labels.py",
 ]

@@ -3,14 +3,14 @@
 import shutil
 import textwrap
 
-from isaforge.conda.feedstock.builds import Rendering
-from isaforge.conda.feedstock.edit import Request
-from isaforge.conda.feedstock.feedstock import open_feedstock
-from isaforge.conda.feedstock.jobs import Job
-from isaforge.conda.feedstock.rattler_driver import render_jobs
-from isaforge.conda.feedstock.render_conda_build import conda_build_python, render_with_conda_build
-from isaforge.conda.feedstock.results import Refusal
-from isaforge.conda.feedstock.update import Steps, update_feedstocks
+from isaforge.feedstock.edit.changes import Request
+from isaforge.feedstock.parse.feedstock import open_feedstock
+from isaforge.feedstock.parse.jobs import CiJob
+from isaforge.feedstock.results import Refusal
+from isaforge.feedstock.update import Steps, update_feedstocks
+from isaforge.feedstock.verify.builds import Rendering
+from isaforge.feedstock.verify.rattler_driver import render_jobs
+from isaforge.feedstock.verify.render_conda_build import conda_build_python, render_with_conda_build
 from support.programs import DATA, need
 
 SHAPES = sorted(path.name for path in (DATA / "feedstocks").iterdir())
@@ -69,7 +69,7 @@ def refusal(folder, **request):
 def rendered(folder, *platforms):
     """For each platform, the builds that conda-build or rattler-build would make."""
     feedstock = open_feedstock(folder)
-    jobs = tuple(Job(platform, platform, {}) for platform in platforms)
+    jobs = tuple(CiJob(platform, platform, {}) for platform in platforms)
     pinning = folder.parent / "pinning.yaml"
     pinning.write_text("python:\n  - '3.12'\n")
     recipe = feedstock.recipe

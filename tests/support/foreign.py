@@ -5,7 +5,7 @@ import zipfile
 
 from hypothesis import strategies as st
 
-from isaforge.audit.code import audit_binary
+from isaforge.audit.analysis.binary import audit_binary
 from isaforge.base.errors import IsaforgeError
 from support.compile import compile_c
 from support.programs import need, pypi_wheel, run

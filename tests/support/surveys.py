@@ -7,7 +7,7 @@ import signal
 from click.testing import CliRunner
 
 from isaforge.cli.root import root
-from isaforge.conda.index import publish
+from isaforge.conda.channels.index import publish
 from support.packages import library, pack_conda, pack_wheel
 from support.programs import validated
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from isaforge.conda.index import publish
+from isaforge.conda.channels.index import publish
 from support.packages import pack_conda
 from support.server import serving
 from support.surveys import add_package, channel_command, channel_json, code, file_names, records

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from isaforge.conda.index import publish
+from isaforge.conda.channels.index import publish
 from isaforge.survey.published import Published
 from isaforge.survey.workers import on_this_machine
 from support.packages import pack_conda

@@ -4,9 +4,9 @@ import shlex
 import pytest
 from ruamel.yaml import YAML
 
-from isaforge.conda.channels import open_channels
-from isaforge.conda.downloads import fetch_package
-from isaforge.conda.index import publish
+from isaforge.conda.channels.downloads import fetch_package
+from isaforge.conda.channels.index import publish
+from isaforge.conda.channels.opening import open_channels
 from support.programs import TOOLS, need, run
 from support.server import serving
 from support.solvers import would_install

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from isaforge.audit.gate import Accepted, GateError
-from isaforge.audit.run import audit_artifact
+from isaforge.audit.checks.level import Accepted, GateError
+from isaforge.audit.paths import audit_artifact
 from isaforge.base.errors import IsaforgeError
 from isaforge.wheels.bundle import BundleOptions, bundle_wheels, merge
 from support.compile import compile_c

@@ -6,7 +6,7 @@ import pytest
 from variantlib.models.variant import VariantProperty
 from variantlib.variant_dist_info import VariantDistInfo
 
-from isaforge.audit.gate import Accepted, GateError
+from isaforge.audit.checks.level import Accepted, GateError
 from isaforge.base.errors import IsaforgeError
 from isaforge.wheels.bundle import bundle_wheels
 from isaforge.wheels.labels import label_wheel

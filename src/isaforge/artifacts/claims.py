@@ -20,7 +20,7 @@ from isaforge.isa.features import (
     level_reached,
     prerequisites,
 )
-from isaforge.isa.gates import CONDA_FORGE_GATE, FEATURE_GATE_PREFIX, LEVEL_GATE
+from isaforge.levels.names import CONDA_FORGE_GATE, FEATURE_GATE_PREFIX, LEVEL_GATE
 
 Source = Literal["default", "floor", "label", "gate", "bundle", "level"]
 

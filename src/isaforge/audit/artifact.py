@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from isaforge.artifacts.model import Artifact
-from isaforge.audit.package import audit_code
+from isaforge.audit.analysis.package import audit_code
 from isaforge.audit.results import BinaryAudit, CodeAudit, Evidence
 from isaforge.isa.features import level_covering, level_of
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.checks.cpu import check_claim, check_cpu, check_host
+from isaforge.audit.checks.gpu import check_gpu
+from isaforge.audit.checks.regression import check_against
+from isaforge.audit.checks.tags import TagTarget, check_tags
+from isaforge.audit.checks.variants import check_variants
 from isaforge.audit.findings import Finding
-from isaforge.audit.gpu import check_gpu
-from isaforge.audit.judge import check_claim, check_cpu, check_host
-from isaforge.audit.regression import check_against
-from isaforge.audit.run import Paths, audit_paths, path_list
-from isaforge.audit.tags import TagTarget, check_tags
-from isaforge.audit.variants import check_variants
+from isaforge.audit.paths import Paths, audit_paths, path_list
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.cpu import Cpu

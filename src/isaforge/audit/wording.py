@@ -14,7 +14,7 @@ from isaforge.isa.features import (
     ordered,
     prerequisites,
 )
-from isaforge.isa.flags import gcc_flag
+from isaforge.levels.flags import gcc_flag
 
 _GCC_NAMES = {"bmi1": "bmi", "sse4_1": "sse4.1", "sse4_2": "sse4.2"}
 

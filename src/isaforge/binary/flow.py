@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import iced_x86 as iced
 
-from isaforge.binary.forms import DECODER_OPTIONS, Role, form_of, target_of
+from isaforge.binary.decoding.forms import DECODER_OPTIONS, Role, form_of, target_of
 from isaforge.binary.image import Image
 
 _LONGEST_INSTRUCTION = 15

@@ -28,15 +28,15 @@ def read_image(contents: Contents) -> Image:
     data = memoryview(contents)
     match _format_of(bytes(data[:HEAD_SIZE])):
         case "ELF":
-            from isaforge.binary.elf import read_elf
+            from isaforge.binary.elf.reader import read_elf
 
             return read_elf(data)
         case "PE":
-            from isaforge.binary.pe import read_pe
+            from isaforge.binary.pe.reader import read_pe
 
             return read_pe(data)
         case "Mach-O":
-            from isaforge.binary.macho import read_macho
+            from isaforge.binary.macho.reader import read_macho
 
             return read_macho(data)
     raise IsaforgeError("not an ELF, PE or Mach-O file")

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, pairwise
 from operator import le
 
-from isaforge.binary.backend import backend
-from isaforge.binary.forms import KIND_BITS, KIND_MASK, Edge, classify
+from isaforge.binary.decoding.backend import backend
+from isaforge.binary.decoding.forms import KIND_BITS, KIND_MASK, Edge, classify
 from isaforge.binary.image import CorruptBinaryError, Image, Region
 
 _CHUNK = 8 << 20

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import iced_x86 as iced
 
+from isaforge.binary.decoding.forms import Role
 from isaforge.binary.flow import Flow, Step
-from isaforge.binary.forms import Role
 
 _MOST_STEPS = 300
 _R = iced.Register

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.programs import find_program
-from isaforge.binary.elf import function_at
+from isaforge.binary.elf.reader import function_at
 from isaforge.binary.formats import map_file
 
 

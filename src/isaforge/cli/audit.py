@@ -68,11 +68,11 @@ def command(
     file. With none, the active environment is audited. Nothing in it is run or imported.
     """
     from isaforge.artifacts.environments import active_environment
-    from isaforge.audit.gpu import parse_capability
+    from isaforge.audit.checks.gpu import parse_capability
     from isaforge.audit.review import Target, review
     from isaforge.report import terminal
-    from isaforge.report.audit import show_review
-    from isaforge.report.audit_document import audit_document
+    from isaforge.report.audit.document import audit_document
+    from isaforge.report.audit.text import show_review
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
 
@@ -129,12 +129,12 @@ def _may_be_a_lock(path: Path) -> bool:
 
 
 def _locked_packages(path: Path, progress: Progress) -> list[Path]:
-    from isaforge.conda.locks import is_lock_file, read_lock
+    from isaforge.artifacts.locks import is_lock_file, read_lock
 
     if not is_lock_file(path):
         return [path]
 
-    from isaforge.conda.downloads import fetch_files
+    from isaforge.conda.channels.downloads import fetch_files
 
     lock = read_lock(path)
     for sentence in lock.skipped:

@@ -11,8 +11,8 @@ import click
 from isaforge.cli.shared import LEVELS, Exit, example, json_option
 
 if TYPE_CHECKING:
-    from isaforge.build.pipeline import BuildOptions
-    from isaforge.build.spec import SelectorSpec
+    from isaforge.builder.pipeline import BuildOptions
+    from isaforge.spec.model import SelectorSpec
 
 
 @click.command(
@@ -70,15 +70,15 @@ def command(
     Nothing is published unless every build passes. Finished builds are kept, so the same command
     goes on after a failure or an interrupt.
     """
-    from isaforge.audit.gate import GateError
-    from isaforge.build import values
-    from isaforge.build.pipeline import BuildOptions, build
-    from isaforge.build.results import FailedTestsError
-    from isaforge.build.spec import SelectorSpec
-    from isaforge.build.spec_reader import read_spec
+    from isaforge.audit.checks.level import GateError
+    from isaforge.builder.pipeline import BuildOptions, build
+    from isaforge.builder.results import FailedTestsError
     from isaforge.report import build as report
     from isaforge.report import terminal
     from isaforge.report.progress import TerminalProgress
+    from isaforge.spec import values
+    from isaforge.spec.model import SelectorSpec
+    from isaforge.spec.reader import read_spec
 
     spec = read_spec(spec_file)
     options["pythons"] = tuple(map(values.python_version, options["pythons"]))
@@ -106,7 +106,7 @@ def _stop_as_on_ctrl_c() -> None:
 
 def _select(spec: SelectorSpec, channel: Path, options: BuildOptions, as_json: bool) -> None:
     from isaforge.conda.selector import SelectorRequest, make_selector
-    from isaforge.report import selector as report
+    from isaforge.report.conda import selector as report
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
 

@@ -2,7 +2,7 @@
 
 import click
 
-from isaforge.conda.platforms import X86_PLATFORMS, host_platform
+from isaforge.artifacts.subdirs import X86_PLATFORMS, host_platform
 
 channel_option = click.option(
     "-c",

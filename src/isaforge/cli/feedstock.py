@@ -48,9 +48,9 @@ def command(
     change do, and the result needs nothing of isaforge. A recipe that cannot be edited safely is
     left alone, with exit status 2.
     """
-    from isaforge.conda.feedstock.edit import Request
-    from isaforge.conda.feedstock.results import Refusal
-    from isaforge.conda.feedstock.update import Steps, update_feedstocks
+    from isaforge.feedstock.edit.changes import Request
+    from isaforge.feedstock.results import Refusal
+    from isaforge.feedstock.update import Steps, update_feedstocks
     from isaforge.report.document import print_json
     from isaforge.report.feedstock import feedstock_document, show_feedstocks
     from isaforge.report.progress import TerminalProgress

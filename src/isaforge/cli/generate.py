@@ -29,9 +29,9 @@ def command(
     spec: Path, output: Path, check: bool, ci: str | None, force: bool, as_json: bool
 ) -> None:
     """Write a spec's recipes, for building with other tools."""
-    from isaforge.build.generate import plan_generation, write_generation
-    from isaforge.build.spec_reader import read_spec
+    from isaforge.recipes.generate import plan_generation, write_generation
     from isaforge.report import generate as report
+    from isaforge.spec.reader import read_spec
 
     generation = plan_generation(read_spec(spec), output, ci)
     if not check:

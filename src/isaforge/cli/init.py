@@ -27,9 +27,9 @@ def command(source: str, output: Path, force: bool, as_json: bool) -> None:
     SOURCE is a folder, a source archive or its URL, or a name on PyPI. Where a Python project does
     not write its metadata down, its build backend is run to get it.
     """
-    from isaforge.build.init import init
     from isaforge.report import init as report
     from isaforge.report.progress import TerminalProgress
+    from isaforge.spec.init import init
 
     new = init(source, output, force=force, progress=TerminalProgress())
     (report.show_json if as_json else report.show)(new)

@@ -12,7 +12,7 @@ from isaforge.cli.shared import CPU, Exit, example, html_option, json_option
 from isaforge.isa.cpu import Cpu
 
 if TYPE_CHECKING:
-    from isaforge.conda.settings import Priority
+    from isaforge.conda.channels.settings import Priority
 
 
 @click.command(
@@ -57,18 +57,18 @@ def command(
 
     Exits 1 where a CPU gets nothing, or gets a package that needs more than the CPU has.
     """
-    from isaforge.conda.channels import open_channels
-    from isaforge.conda.records import channels_in
+    from isaforge.conda.channels.opening import open_channels
+    from isaforge.conda.channels.records import channels_in
     from isaforge.conda.resolve import resolve
-    from isaforge.conda.solver import Solver, Target
+    from isaforge.conda.solver import Solver, System
     from isaforge.isa.names import generations
-    from isaforge.report import resolve as report
+    from isaforge.report.conda import resolve as report
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
 
     progress = TerminalProgress()
     opened = open_channels([*channels, *channels_in(*specs)], override=override, progress=progress)
-    solver = Solver(opened, Target(platform), priority)
+    solver = Solver(opened, System(platform), priority)
     resolution = resolve(specs, solver, cpus or generations(), audit=audit, progress=progress)
     if html:
         from isaforge.report.html.resolve import write_resolve_page

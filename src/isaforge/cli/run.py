@@ -14,8 +14,8 @@ from isaforge.cli.shared import CPU, example, json_option
 from isaforge.isa.cpu import Cpu
 
 if TYPE_CHECKING:
-    from isaforge.diagnose.launch import Launch
     from isaforge.diagnose.results import Run
+    from isaforge.tracing.launch import Launch
 
 
 @click.command(
@@ -36,8 +36,8 @@ def command(cpu: Cpu | None, as_json: bool, words: tuple[str, ...]) -> None:
     an illegal instruction, the package, the instruction and the way out follow on standard error.
     With --json, standard output is the report's, and the command's goes to standard error.
     """
-    from isaforge.diagnose.launch import in_our_place
     from isaforge.diagnose.running import run_command
+    from isaforge.tracing.launch import in_our_place
 
     launch = in_our_place(stdout=sys.stderr if as_json else None)
     run = run_command(words, cpu, launch)

@@ -60,7 +60,7 @@ def command(
     is held back. Exits 1 where a level has no build that runs.
     """
     from isaforge.conda.selector import SelectorRequest, make_selector
-    from isaforge.report import selector as report
+    from isaforge.report.conda import selector as report
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
 

@@ -1,1 +1,1 @@
-"""Recipes, feedstocks, gates, selectors, the solver and channels."""
+"""Channels, solving, gates, selectors, and converting wheels."""

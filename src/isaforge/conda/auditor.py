@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.judge import lacking
+from isaforge.audit.checks.cpu import lacking
+from isaforge.audit.paths import Unreadable, audit_paths
 from isaforge.audit.results import Evidence
-from isaforge.audit.run import Unreadable, audit_paths
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
-from isaforge.conda.downloads import fetch_files
-from isaforge.conda.records import Record, Shortfall
+from isaforge.conda.channels.downloads import fetch_files
+from isaforge.conda.channels.records import Record, Shortfall
 from isaforge.isa.cpu import Cpu
 
 

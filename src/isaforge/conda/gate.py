@@ -20,8 +20,8 @@ from isaforge.isa.features import (
     ordered,
     prerequisites,
 )
-from isaforge.isa.gates import FEATURE_GATE_PREFIX, LEVEL_GATE, pin_name
 from isaforge.isa.names import archspec_names, level_cpu, named_cpu
+from isaforge.levels.names import FEATURE_GATE_PREFIX, LEVEL_GATE, pin_name
 
 _LICENSE = "MIT"
 

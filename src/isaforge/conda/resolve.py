@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from isaforge.base.progress import SILENT, Progress
-from isaforge.conda.records import Record, Shortfall, name_in
-from isaforge.conda.settings import Priority
+from isaforge.conda.channels.records import Record, Shortfall, name_in
+from isaforge.conda.channels.settings import Priority
 from isaforge.conda.solver import Solver, UnsolvableError
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import level_covering

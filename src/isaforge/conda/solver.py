@@ -12,15 +12,15 @@ import rattler
 from rattler.exceptions import InstallerError, InvalidVersionError, SolverError
 from rattler.package import BuildString
 
+from isaforge.artifacts.subdirs import host_platform
 from isaforge.base.errors import IsaforgeError, did_you_mean
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
-from isaforge.conda.channels import Channel, open_channels
-from isaforge.conda.downloads import fetch_files
+from isaforge.conda.channels.downloads import fetch_files
+from isaforge.conda.channels.opening import Channel, open_channels
+from isaforge.conda.channels.records import Record, channels_in, name_in, parse_spec
+from isaforge.conda.channels.settings import Priority
 from isaforge.conda.event_loop import finish
-from isaforge.conda.platforms import host_platform
-from isaforge.conda.records import Record, channels_in, name_in, parse_spec
-from isaforge.conda.settings import Priority
 from isaforge.isa.cpu import Cpu
 
 # What is assumed of a system that is not this one.
@@ -41,7 +41,7 @@ class UnsolvableError(IsaforgeError):
 
 
 @dataclass(frozen=True)
-class Target:
+class System:
     """The system to solve for, apart from its CPU.
 
     What is not given is taken from conda's `CONDA_OVERRIDE_*` variables, then from this machine.
@@ -56,11 +56,11 @@ class Solver:
     def __init__(
         self,
         channels: Sequence[Channel],
-        target: Target | None = None,
+        target: System | None = None,
         priority: Priority | None = None,
     ) -> None:
         self.channels = tuple(channels)
-        self.target = target or Target()
+        self.target = target or System()
         self.priority: Priority = priority or channels[0].settings.priority or "strict"
         self._subdirs = (self.target.platform, "noarch")
         self._indexes = [index for channel in channels for index in self._indexes_of(channel)]
@@ -152,7 +152,7 @@ def install(records: Sequence[Record], prefix: Path, progress: Progress = SILENT
             raise IsaforgeError(f"cannot install into {prefix}: {error}") from error
 
 
-def _system_packages(target: Target) -> list[rattler.GenericVirtualPackage]:
+def _system_packages(target: System) -> list[rattler.GenericVirtualPackage]:
     versions = dict(_SYSTEMS[target.platform])
     if target.platform == str(rattler.Subdir.current()):
         # rattler's own handling of the overrides refuses a CPU name that it does not know.

@@ -1,1 +1,1 @@
-"""Emulated CPUs, crash capture and the meaning of error texts."""
+"""Crashes and logs, explained: whose fault, which feature, and the way out."""

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from isaforge.artifacts.environments import owner_of
-from isaforge.binary.instructions import Instruction, decode_instruction
+from isaforge.binary.decoding.instructions import Instruction, decode_instruction
 from isaforge.binary.symbols import symbol_at
-from isaforge.diagnose.overrides import is_read_by
-from isaforge.diagnose.remedies import Package, ways_out
+from isaforge.diagnose.remedies import Culprit, ways_out
 from isaforge.diagnose.results import Crash, CrashKind, Run
-from isaforge.diagnose.trace import Ending, Fault
+from isaforge.tracing.overrides import is_read_by
+from isaforge.tracing.trace import Ending, Fault
 
 _TRAPS = {"ud0", "ud1", "ud2"}
 _DELETED = " (deleted)"
@@ -86,5 +86,5 @@ def _for_a_missing_feature(crash: Crash, run: Run) -> list[str]:
         cached = "empty the caches of compiled code, which may come from another machine"
         return [*steps, f"{cached}; if it crashes again, report it to whoever makes the generator"]
     owner = crash.package
-    package = Package(owner.name, owner.version, owner.installer, owner.build) if owner else None
+    package = Culprit(owner.name, owner.version, owner.installer, owner.build) if owner else None
     return steps + ways_out(package, crash.missing, run.cpu)

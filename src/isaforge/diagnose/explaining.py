@@ -11,8 +11,8 @@ from typing import BinaryIO
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.progress import SILENT, Progress
 from isaforge.diagnose.logs import BLOCK_SIZE, stretches
-from isaforge.diagnose.remedies import Package, virtual_machine, ways_out
-from isaforge.diagnose.sightings import Details, Search, Sighting
+from isaforge.diagnose.matches import Details, LogMatch, LogSearch
+from isaforge.diagnose.remedies import Culprit, virtual_machine, ways_out
 from isaforge.diagnose.signs import SEVERITIES, Severity, Sign, catalogue
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, feature_named, level_features, level_name, level_named
@@ -56,7 +56,7 @@ def explain_log(
     stream: BinaryIO, name: str, size: int = 0, progress: Progress = SILENT
 ) -> Explanation:
     """Read a log to its end, in constant memory. Nothing of this machine's CPU is assumed."""
-    search = Search()
+    search = LogSearch()
     progress = progress if size > _WORTH_A_PROGRESS_BAR else SILENT
     with progress.task(f"Reading {name}", size, in_bytes=True) as advance:
         for stretch in stretches(stream, name, advance):
@@ -68,40 +68,40 @@ def explain_log(
     return Explanation(search.lines, tuple(diagnoses), cpu)
 
 
-def _grouped(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
-    """One group for each failure, led by the sighting that says most about it."""
-    groups: dict[tuple[str, Details], list[Sighting]] = {}
-    for sighting in sightings:
-        leader = _leader(sighting, sightings)
-        groups.setdefault((leader.sign.id, leader.culprit), [leader]).append(sighting)
+def _grouped(matches: Sequence[LogMatch]) -> list[list[LogMatch]]:
+    """One group for each failure, led by the match that says most about it."""
+    groups: dict[tuple[str, Details], list[LogMatch]] = {}
+    for found in matches:
+        leader = _leader(found, matches)
+        groups.setdefault((leader.sign.id, leader.culprit), [leader]).append(found)
     return list(groups.values())
 
 
-def _leader(sighting: Sighting, sightings: Sequence[Sighting]) -> Sighting:
+def _leader(found: LogMatch, matches: Sequence[LogMatch]) -> LogMatch:
     """A bare message, as in a report's title, is taken to be of a failure shown in full."""
 
-    def distance(other: Sighting) -> int:
-        return abs(other.line - sighting.line)
+    def distance(other: LogMatch) -> int:
+        return abs(other.line - found.line)
 
-    def says_more(other: Sighting) -> bool:
-        if other.sign is sighting.sign:
-            return bool(other.culprit and not sighting.culprit)
-        is_same_failure = not sighting.culprit or distance(other) <= _NEARBY_LINES
-        return other.sign.id in sighting.sign.yields_to and is_same_failure
+    def says_more(other: LogMatch) -> bool:
+        if other.sign is found.sign:
+            return bool(other.culprit and not found.culprit)
+        is_same_failure = not found.culprit or distance(other) <= _NEARBY_LINES
+        return other.sign.id in found.sign.yields_to and is_same_failure
 
-    nearest = min(filter(says_more, sightings), key=distance, default=None)
-    return _leader(nearest, sightings) if nearest else sighting
+    nearest = min(filter(says_more, matches), key=distance, default=None)
+    return _leader(nearest, matches) if nearest else found
 
 
-def _joined(sightings: Iterable[Sighting]) -> dict[str, str]:
+def _joined(matches: Iterable[LogMatch]) -> dict[str, str]:
     values: dict[str, dict[str, None]] = {}
-    for sighting in sightings:
-        for name, value in sighting.details:
+    for found in matches:
+        for name, value in found.details:
             values.setdefault(name, {})[value] = None
     return {name: ", ".join(distinct) for name, distinct in values.items()}
 
 
-def _diagnose(group: Sequence[Sighting], clues: Mapping[str, str], cpu: Cpu | None) -> Diagnosis:
+def _diagnose(group: Sequence[LogMatch], clues: Mapping[str, str], cpu: Cpu | None) -> Diagnosis:
     sign = group[0].sign
     details = _joined(each for each in group if each.sign is sign)
     features, spelled = _features(details.pop("features", ""))
@@ -140,7 +140,7 @@ def _features(text: str) -> tuple[frozenset[str], str]:
 def _of_wheel(details: Mapping[str, str]) -> dict[str, str]:
     if not (name := WheelName.of(details.get("wheel", ""))):
         return {}
-    from isaforge.audit.tags import tag_misfits
+    from isaforge.audit.checks.tags import tag_misfits
 
     return {
         "project": name.name,
@@ -183,7 +183,7 @@ def _ways_out(
     missing = cpu.lacks(required) if cpu else required
     name = sign.package or details.get("project") or details.get("module")
     if sign.severity == "fatal" and name:
-        steps = ways_out(Package(name), missing, cpu)
+        steps = ways_out(Culprit(name), missing, cpu)
     else:
         steps = [virtual_machine(missing)] if cpu and cpu.may_hide_features else []
     if required and not cpu:

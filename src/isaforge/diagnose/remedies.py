@@ -10,8 +10,8 @@ from typing import Literal
 
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_of
-from isaforge.isa.flags import gcc_flag, rustc_flag
-from isaforge.isa.gates import pin_name
+from isaforge.levels.flags import gcc_flag, rustc_flag
+from isaforge.levels.names import pin_name
 
 UNHIDE_FEATURES = (
     "set its CPU type to `host` (Proxmox, QEMU) or `host-passthrough` (libvirt), or turn off "
@@ -21,7 +21,7 @@ _LEVELLED_BUILD = re.compile(r"x86_64_v([2-4])")
 
 
 @dataclass(frozen=True)
-class Package:
+class Culprit:
     """As much as is known of the package at fault."""
 
     name: str
@@ -31,7 +31,7 @@ class Package:
     """A conda package's build string, or a wheel's variant label."""
 
 
-def ways_out(package: Package | None, missing: Collection[str], cpu: Cpu | None) -> list[str]:
+def ways_out(package: Culprit | None, missing: Collection[str], cpu: Cpu | None) -> list[str]:
     """Next steps, the cheapest first. What is not known of the case is None, or empty."""
     steps = [virtual_machine(missing)] if cpu and cpu.may_hide_features else []
     # Without the CPU's flags, only the lowest level is safe.
@@ -66,7 +66,7 @@ def _rebuild(level: int) -> str:
     )
 
 
-def _lower_variant(package: Package, level: int) -> str:
+def _lower_variant(package: Culprit, level: int) -> str:
     lead = "this build is for a higher level than the CPU's"
     if package.installer == "conda":
         pin = shlex.quote(pin_name(package.name, level))
@@ -75,7 +75,7 @@ def _lower_variant(package: Package, level: int) -> str:
     return f"{lead}, so install a compatible variant: {command}"
 
 
-def _other_release(package: Package, cpu: Cpu) -> str:
+def _other_release(package: Culprit, cpu: Cpu) -> str:
     other = shlex.quote(f"{package.name}!={package.version}")
     return (
         "see whether another release runs on this CPU, and pin it: "

@@ -10,13 +10,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.diagnose.launch import INHERITED, Launch, runnable, start
-from isaforge.diagnose.overrides import overrides_in
-from isaforge.diagnose.qemu import Emulator, emulator_for
 from isaforge.diagnose.results import Crash, OtherCrash, Run
-from isaforge.diagnose.trace import Ending, Trace
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.host import host_cpu, host_is_x86_64
+from isaforge.tracing.launch import INHERITED, Launch, runnable, start
+from isaforge.tracing.overrides import overrides_in
+from isaforge.tracing.qemu import Emulator, emulator_for
+from isaforge.tracing.trace import Ending, Trace
 
 
 def run_command(command: Sequence[str], cpu: Cpu | None = None, launch: Launch = INHERITED) -> Run:
@@ -56,7 +56,7 @@ def run_command(command: Sequence[str], cpu: Cpu | None = None, launch: Launch =
 
 def _watch(command: Sequence[str], launch: Launch, emulator: Emulator | None) -> Trace:
     if sys.platform == "linux":
-        from isaforge.diagnose.watching import watch
+        from isaforge.tracing.watching import watch
 
         return watch(command, launch, emulator)
     process = start(command, launch)

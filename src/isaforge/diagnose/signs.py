@@ -44,16 +44,16 @@ class Sign:
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class KnownSigns:
     signs: tuple[Sign, ...]
     clues: tuple[Sign, ...]
 
 
 @functools.cache
-def catalogue() -> Catalogue:
+def catalogue() -> KnownSigns:
     file = resources.files(__package__) / "signs.yaml"
     document = cast(dict[str, Any], parse_yaml(file.read_text("utf-8"), file.name))
-    return Catalogue(tuple(map(_sign, document["signs"])), tuple(map(_sign, document["clues"])))
+    return KnownSigns(tuple(map(_sign, document["signs"])), tuple(map(_sign, document["clues"])))
 
 
 def _sign(entry: dict[str, Any]) -> Sign:

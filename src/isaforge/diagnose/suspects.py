@@ -8,14 +8,14 @@ from pathlib import Path
 from isaforge.artifacts.environments import active_environment, is_environment
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.judge import lacking
-from isaforge.audit.run import audit_paths
+from isaforge.audit.checks.cpu import lacking
+from isaforge.audit.paths import audit_paths
 from isaforge.audit.wording import evidence_sentence
 from isaforge.base.progress import Progress
-from isaforge.diagnose.launch import Launch, interpreter_of, locate
-from isaforge.diagnose.remedies import Package, ways_out
+from isaforge.diagnose.remedies import Culprit, ways_out
 from isaforge.diagnose.results import Run, Suspect, Suspicion
 from isaforge.isa.cpu import Cpu
+from isaforge.tracing.launch import Launch, interpreter_of, locate
 
 
 def with_suspects(run: Run, launch: Launch, progress: Progress) -> Run:
@@ -51,7 +51,7 @@ def _suspect(audit: ArtifactAudit, cpu: Cpu) -> Suspect:
     package = None
     if audit.name:
         is_conda = audit.kind == "conda"
-        package = Package(audit.name, audit.version, "conda" if is_conda else "pip", audit.build)
+        package = Culprit(audit.name, audit.version, "conda" if is_conda else "pip", audit.build)
     return Suspect(
         audit.title,
         missing,

@@ -7,18 +7,18 @@ import shlex
 from rich.text import Text
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.build.results import BuildResult, Built, Trial
-from isaforge.build.spec import Spec
+from isaforge.builder.results import BuildResult, Built, Tested
 from isaforge.isa.features import ordered
 from isaforge.report import terminal
 from isaforge.report.document import print_json
+from isaforge.spec.model import Spec
 
 
 def show(result: BuildResult) -> None:
     builds = sorted(result.builds, key=lambda built: built.job.kind)
     terminal.table(
         ["level", "file", "tests"],
-        [(f"v{built.job.level}", built.path.name, _tests(built.trial)) for built in builds],
+        [(f"v{built.job.level}", built.path.name, _tests(built.test_run)) for built in builds],
     )
     terminal.say()
     if result.channel:
@@ -36,12 +36,12 @@ def show(result: BuildResult) -> None:
         terminal.next_step(f"isaforge resolve {result.name} -c {channel} -c conda-forge")
 
 
-def _tests(trial: Trial) -> Text:
-    if not trial.tested:
+def _tests(test_run: Tested) -> Text:
+    if not test_run.tested:
         return terminal.styled(
-            f"untested: {(trial.reason or '').partition(';')[0]}", terminal.UNSURE
+            f"untested: {(test_run.reason or '').partition(';')[0]}", terminal.UNSURE
         )
-    where = f"on an emulated {trial.cpu}" if trial.emulated else "natively"
+    where = f"on an emulated {test_run.cpu}" if test_run.emulated else "natively"
     return terminal.styled(f"passed {where}", terminal.GOOD)
 
 
@@ -66,7 +66,7 @@ def show_refusal_json(spec: Spec, finding: IsaforgeError) -> None:
 
 
 def _record(built: Built) -> dict[str, object]:
-    job, trial = built.job, built.trial
+    job, test_run = built.job, built.test_run
     return {
         "path": str(built.path),
         "kind": job.kind,
@@ -77,9 +77,9 @@ def _record(built: Built) -> dict[str, object]:
         "requires": ordered(built.requires),
         "reused": built.reused,
         "test": {
-            "tested": trial.tested,
-            "cpu": trial.cpu,
-            "emulated": trial.emulated,
-            "reason": trial.reason,
+            "tested": test_run.tested,
+            "cpu": test_run.cpu,
+            "emulated": test_run.emulated,
+            "reason": test_run.reason,
         },
     }

@@ -10,11 +10,11 @@ from pathlib import Path
 from rich.text import Text
 
 from isaforge.base.errors import InvalidInputError
-from isaforge.conda.feedstock.results import (
+from isaforge.feedstock.results import (
     Edit,
     FeedstockResult,
-    Finding,
     Kind,
+    RecipeFinding,
     Refusal,
     Verification,
 )
@@ -227,5 +227,5 @@ def _entry(result: Result) -> dict[str, object]:
     }
 
 
-def _finding(finding: Finding) -> dict[str, object]:
+def _finding(finding: RecipeFinding) -> dict[str, object]:
     return {"kind": finding.kind, "mended": finding.mended, **asdict(finding.problem)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from isaforge.build.generate import WORKFLOW, Generation
+from isaforge.recipes.generate import WORKFLOW, Generation
 from isaforge.report import terminal
 from isaforge.report.document import print_json
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import shlex
 from dataclasses import asdict
 
-from isaforge.build.init import NewSpec
 from isaforge.report import terminal
 from isaforge.report.document import print_json
+from isaforge.spec.init import NewSpec
 
 
 def show(new: NewSpec) -> None:

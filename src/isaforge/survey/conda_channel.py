@@ -11,17 +11,17 @@ from typing import Literal
 import rattler
 import requests
 
+from isaforge.artifacts.subdirs import X86_PLATFORMS
 from isaforge.base.download import NotFoundError, fetch, local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT
 from isaforge.base.text import printable
-from isaforge.conda.channels import Channel
-from isaforge.conda.index import INDEX, INSTRUCTIONS, read_document, subdirs_of
+from isaforge.conda.channels.index import INDEX, INSTRUCTIONS, read_document, subdirs_of
+from isaforge.conda.channels.opening import Channel
+from isaforge.conda.channels.records import Record
+from isaforge.conda.channels.settings import load_settings
 from isaforge.conda.package import read_index
-from isaforge.conda.platforms import X86_PLATFORMS
-from isaforge.conda.records import Record
-from isaforge.conda.settings import load_settings
-from isaforge.survey.instructions import (
+from isaforge.survey.patch.instructions import (
     Instructions,
     are_instructions,
     no_instructions,

@@ -11,7 +11,7 @@ import requests
 
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.cache import analyser_id
+from isaforge.audit.scan.cache import analyser_id
 from isaforge.base.download import download
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.text import redact
@@ -61,7 +61,7 @@ class Examiner:
 
 def _audit(file: Published, copy: Path) -> Reading:
     # The process that only hands out the work need not load the analysis.
-    from isaforge.audit.run import audit_artifact
+    from isaforge.audit.paths import audit_artifact
 
     try:
         return Reading(replace(audit_artifact(copy, cache=False, jobs=1), path=file.location))

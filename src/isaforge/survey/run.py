@@ -12,14 +12,14 @@ from rich.filesize import decimal
 
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.cache import analyser_id
 from isaforge.audit.results import Evidence
-from isaforge.audit.workers import core_count
+from isaforge.audit.scan.cache import analyser_id
+from isaforge.audit.scan.workers import core_count
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import counted, redact
-from isaforge.binary.backend import slow_path_warning
+from isaforge.binary.decoding.backend import slow_path_warning
 from isaforge.survey.examine import Examiner
 from isaforge.survey.published import Selection
 from isaforge.survey.sources import Source, open_source

@@ -17,7 +17,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.workers import map_ahead
+from isaforge.audit.scan.workers import map_ahead
 from isaforge.base.download import NotFoundError, RemoteFile, headers_of, local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.package_index import project_files, project_names, root_files

@@ -31,7 +31,7 @@ class _Packed:
 
 
 @dataclass(frozen=True)
-class Member:
+class ZipEntry:
     """The content of one file in a wheel."""
 
     source: bytes | Path | _Packed
@@ -41,7 +41,7 @@ class Member:
     executable: bool = False
 
     @classmethod
-    def of(cls, content: str | bytes | Path, *, executable: bool = False) -> Member:
+    def of(cls, content: str | bytes | Path, *, executable: bool = False) -> ZipEntry:
         source = content.encode() if isinstance(content, str) else content
         return cls(source, *_measure(_chunks(source)), executable)
 
@@ -60,7 +60,7 @@ class Wheel:
     path: Path
     name: WheelName
     dist_info: str
-    members: Mapping[str, Member]
+    members: Mapping[str, ZipEntry]
 
 
 @contextmanager
@@ -98,7 +98,7 @@ def dist_info_in(archive: zipfile.ZipFile, path: Path) -> str:
     return found[0]
 
 
-def write_wheel(path: Path, dist_info: str, members: Mapping[str, Member]) -> None:
+def write_wheel(path: Path, dist_info: str, members: Mapping[str, ZipEntry]) -> None:
     """Write members and their RECORD, in a fixed order and with a fixed date."""
     names = sorted(members, key=lambda name: (name.startswith(f"{dist_info}/"), name))
     record = io.StringIO()
@@ -108,10 +108,10 @@ def write_wheel(path: Path, dist_info: str, members: Mapping[str, Member]) -> No
     with path.open("wb") as stream, zipfile.ZipFile(stream, "w") as archive:
         for name in names:
             _write_member(archive, stream, name, members[name])
-        _write_member(archive, stream, f"{dist_info}/RECORD", Member.of(record.getvalue()))
+        _write_member(archive, stream, f"{dist_info}/RECORD", ZipEntry.of(record.getvalue()))
 
 
-def _write_member(archive: zipfile.ZipFile, stream: IO[bytes], name: str, member: Member) -> None:
+def _write_member(archive: zipfile.ZipFile, stream: IO[bytes], name: str, member: ZipEntry) -> None:
     info = zipfile.ZipInfo(name)
     info.create_system = 3  # Unix, wherever we run: the permissions below are Unix's.
     info.external_attr = (stat.S_IFREG | (0o755 if member.executable else 0o644)) << 16
@@ -131,9 +131,9 @@ def _write_member(archive: zipfile.ZipFile, stream: IO[bytes], name: str, member
     archive.start_dir = stream.tell()
 
 
-def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
+def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> ZipEntry:
     source = _Packed(archive, info)
-    return Member(source, *_measure(_chunks(source)), bool(info.external_attr >> 16 & 0o111))
+    return ZipEntry(source, *_measure(_chunks(source)), bool(info.external_attr >> 16 & 0o111))
 
 
 def _chunks(source: bytes | Path | _Packed) -> Iterator[bytes]:
@@ -154,7 +154,7 @@ def _measure(chunks: Iterable[bytes]) -> tuple[str, int]:
     return base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode(), size
 
 
-def _altered(record: bytes, members: Mapping[str, Member]) -> list[str]:
+def _altered(record: bytes, members: Mapping[str, ZipEntry]) -> list[str]:
     """The members that RECORD gives another SHA-256. As for pip, it need not list them all."""
     rows = csv.reader(record.decode(errors="replace").splitlines())
     recorded = {row[0]: row[1].rstrip("=") for row in rows if len(row) > 1}

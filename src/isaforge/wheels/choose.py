@@ -12,9 +12,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.judge import check_cpu, chosen_build, lacking, runs_on
-from isaforge.audit.run import audit_artifact
-from isaforge.audit.tags import TagTarget, tag_misfits
+from isaforge.audit.checks.cpu import check_cpu, chosen_build, lacking, runs_on
+from isaforge.audit.checks.tags import TagTarget, tag_misfits
+from isaforge.audit.paths import audit_artifact
 from isaforge.base.download import download, local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress

@@ -36,7 +36,7 @@ class IndexedProject:
 
 
 @dataclass(frozen=True)
-class WheelIndex:
+class WrittenIndex:
     root: Path
     """The folder to give an installer as its index."""
     projects: tuple[IndexedProject, ...]
@@ -63,7 +63,7 @@ class _Link:
     requires_python: str | None = None
 
 
-def index_folder(folder: Path) -> WheelIndex:
+def index_folder(folder: Path) -> WrittenIndex:
     """Write the `variants.json` files beside a folder's wheels, and their index in `simple/`."""
     wheels = _read_wheels(folder)
     releases: dict[str, list[_Listed]] = defaultdict(list)
@@ -90,7 +90,7 @@ def index_folder(folder: Path) -> WheelIndex:
     _remove_stale(root, pages)
     projects = tuple(_project(name, links[name], wheels) for name in sorted(links))
     warnings = tuple(warning for release in releases.values() for warning in _pitfalls(release))
-    return WheelIndex(root, projects, warnings)
+    return WrittenIndex(root, projects, warnings)
 
 
 def _read_wheels(folder: Path) -> list[_Listed]:

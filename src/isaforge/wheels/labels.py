@@ -9,8 +9,8 @@ from pathlib import Path
 from isaforge.artifacts.variant import NAMESPACE
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.files import replacing
-from isaforge.isa.gates import wheel_label
-from isaforge.wheels.archive import Member, open_wheel, write_wheel
+from isaforge.levels.names import wheel_label
+from isaforge.wheels.archive import ZipEntry, open_wheel, write_wheel
 
 VARIANT_FILE = "variant.json"
 
@@ -41,7 +41,7 @@ def write_labelled(wheel: Path, level: int, target: Path) -> None:
         if label := wheel_label(level):
             variants = {label: {NAMESPACE: {"level": [f"v{level}"]}}}
             document = variants_text({**_PREAMBLE, "variants": variants})
-            members[f"{source.dist_info}/{VARIANT_FILE}"] = Member.of(document)
+            members[f"{source.dist_info}/{VARIANT_FILE}"] = ZipEntry.of(document)
         write_wheel(target, source.dist_info, members)
 
 

@@ -13,7 +13,7 @@ from isaforge.artifacts.variant import NAMESPACE
 from isaforge.artifacts.wheel import dist_info_of
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.gate import Accepted, check_gate
+from isaforge.audit.checks.level import Accepted, check_gate
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import replacing, sha256_of
 from isaforge.base.progress import SILENT, Progress

@@ -14,7 +14,7 @@ def first_passing(
 ) -> int | None:
     """The index at which `items` go from failing to passing, or None where none is found to pass.
 
-    A right `guess` costs two trials. `passes` may be asked twice about an item.
+    A right `guess` costs two tries. `passes` may be asked twice about an item.
     """
     if guess is not None and passes(items[guess]):
         if guess == 0 or not passes(items[guess - 1]):

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from rattler import Version, VersionSpec
 
-from isaforge.conda.records import Record, name_in, parse_spec
+from isaforge.conda.channels.records import Record, name_in, parse_spec
 from isaforge.conda.solver import Solver
 from isaforge.isa.features import level_covering
 

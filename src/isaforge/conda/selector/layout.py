@@ -8,19 +8,19 @@ from dataclasses import dataclass, field, replace
 
 from rattler import Version
 
+from isaforge.conda.channels.records import Record, name_in
 from isaforge.conda.gate import level_dependency, level_gate, level_tag, pins
 from isaforge.conda.package import Package
-from isaforge.conda.records import Record, name_in
 from isaforge.conda.selector.results import Slot
 from isaforge.isa.features import level_name
-from isaforge.isa.gates import CONDA_FORGE_GATE
+from isaforge.levels.names import CONDA_FORGE_GATE
 
 Found = Sequence[tuple[Slot, Record]]
 """The slots that have a build, each with that build, from the lowest level up."""
 
 
 @dataclass(frozen=True)
-class Layout:
+class SelectorLayout:
     gates: list[Package]
     """Shared with any other selector in the channel."""
     metapackages: list[Package]
@@ -28,10 +28,12 @@ class Layout:
     """Published builds to copy, each with the fields that change in its record."""
 
 
-def lay_out(name: str, slots: Sequence[Slot], platform: str, *, gated_records: bool) -> Layout:
+def lay_out(
+    name: str, slots: Sequence[Slot], platform: str, *, gated_records: bool
+) -> SelectorLayout:
     found = [(slot, slot.build) for slot in slots if slot.build]
     if not found:
-        return Layout([], [_dead_end(name, platform)])
+        return SelectorLayout([], [_dead_end(name, platform)])
     gates = level_gate()
     if any(each.name == CONDA_FORGE_GATE for slot in slots for each in slot.environment):
         # Theirs cannot be installed at all on a CPU whose name it lacks, even at level 1.
@@ -40,13 +42,15 @@ def lay_out(name: str, slots: Sequence[Slot], platform: str, *, gated_records: b
     levels = sorted({slot.level for slot, _ in found})
     own_pins = [replace(pin, subdir=platform) for pin in pins(name, newest, levels)]
     if not gated_records:
-        return Layout(gates, [*(_front(slot, build, platform) for slot, build in found), *own_pins])
+        return SelectorLayout(
+            gates, [*(_front(slot, build, platform) for slot, build in found), *own_pins]
+        )
     keepers = [_keeper(slot, build, platform) for slot, build in found]
     by_keeper = [
         replace(pin, depends=(name, _keeper_name(name) + pin.depends[0].removeprefix(name)))
         for pin in own_pins
     ]
-    return Layout(gates, [*keepers, *by_keeper], _gated_records(found))
+    return SelectorLayout(gates, [*keepers, *by_keeper], _gated_records(found))
 
 
 def front_would_do(slot: Slot) -> bool:

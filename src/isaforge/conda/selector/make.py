@@ -8,21 +8,21 @@ from pathlib import Path
 
 from rattler import Version
 
+from isaforge.artifacts.subdirs import host_platform
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
 from isaforge.conda.auditor import Auditor
-from isaforge.conda.channels import Channel, open_channels
-from isaforge.conda.downloads import fetch_package
+from isaforge.conda.channels.downloads import fetch_package
+from isaforge.conda.channels.opening import Channel, open_channels
+from isaforge.conda.channels.records import Record, Shortfall, channels_in, name_in
 from isaforge.conda.gate import floor_cpu
 from isaforge.conda.package import holds_files
-from isaforge.conda.platforms import host_platform
-from isaforge.conda.records import Record, Shortfall, channels_in, name_in
 from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
 from isaforge.conda.selector.layout import front_would_do, lay_out
-from isaforge.conda.selector.output import Output
+from isaforge.conda.selector.output import SelectorFolder
 from isaforge.conda.selector.results import Selector, SelectorRequest, Slot
 from isaforge.conda.selector.search import Search
-from isaforge.conda.solver import Solver, Target, UnsolvableError
+from isaforge.conda.solver import Solver, System, UnsolvableError
 
 
 def make_selector(request: SelectorRequest, folder: Path, progress: Progress = SILENT) -> Selector:
@@ -30,9 +30,9 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
     name, platform = name_in(request.spec), request.platform or host_platform()
     channels = _sources(request, folder, progress)
     # Whatever is configured, a selector is installed under strict priority, so that is audited.
-    solver = Solver(channels, Target(platform, cuda=request.cuda or ""), "strict")
+    solver = Solver(channels, System(platform, cuda=request.cuda or ""), "strict")
     solver.require(request.spec)
-    output = Output(folder, name, platform)
+    output = SelectorFolder(folder, name, platform)
     output.check()
 
     catalogue, auditor = Catalogue(solver), Auditor(progress)

@@ -9,7 +9,7 @@ from itertools import dropwhile, groupby
 from rattler import Version
 
 from isaforge.conda.auditor import Auditor
-from isaforge.conda.records import Record, Shortfall, name_in
+from isaforge.conda.channels.records import Record, Shortfall, name_in
 from isaforge.conda.selector.bisection import first_passing
 from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
 from isaforge.conda.selector.results import Bound

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from isaforge.base.errors import IsaforgeError, refuse_newer
-from isaforge.conda.downloads import fetch_package
-from isaforge.conda.index import check_folder, publish
+from isaforge.conda.channels.downloads import fetch_package
+from isaforge.conda.channels.index import check_folder, publish
+from isaforge.conda.channels.records import Record
 from isaforge.conda.metapackage_recipe import metapackage_recipe
 from isaforge.conda.package import Package
-from isaforge.conda.records import Record
-from isaforge.conda.selector.layout import Layout
+from isaforge.conda.selector.layout import SelectorLayout
 
 MANIFEST_VERSION = 1
 
@@ -22,7 +22,7 @@ _ELSEWHERE = "choose another folder with -o"
 
 
 @dataclass(frozen=True)
-class Output:
+class SelectorFolder:
     """The place of one package's selector for one platform. A channel may hold several."""
 
     folder: Path
@@ -53,7 +53,7 @@ class Output:
         if present:
             raise IsaforgeError(f"{present[0]} is not from an earlier selector", _ELSEWHERE)
 
-    def write(self, layout: Layout) -> None:
+    def write(self, layout: SelectorLayout) -> None:
         files = sorted([*map(_path_of, layout.metapackages), *map(_path_of, layout.records)])
         written = [*layout.gates, *layout.metapackages]
         documents = {

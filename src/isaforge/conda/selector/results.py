@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from isaforge.conda.records import Record, Shortfall
+from isaforge.conda.channels.records import Record, Shortfall
 from isaforge.isa.features import DEFAULT_LEVELS
 
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from isaforge.base.progress import Progress
 from isaforge.conda.auditor import Auditor
+from isaforge.conda.channels.records import Record, Shortfall
 from isaforge.conda.gate import bare_cpu, floor_cpu
-from isaforge.conda.records import Record, Shortfall
 from isaforge.conda.selector.catalogue import Catalogue
 from isaforge.conda.selector.offenders import Offenders
 from isaforge.conda.selector.results import Bound, Slot

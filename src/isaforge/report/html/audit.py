@@ -7,16 +7,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
 from isaforge.artifacts.model import Unreadable
+from isaforge.artifacts.subdirs import X86_PLATFORMS
 from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.checks.cpu import check_claim, check_side_needs, chosen_build, lacking, runs_on
 from isaforge.audit.findings import Finding
-from isaforge.audit.judge import check_claim, check_side_needs, chosen_build, lacking, runs_on
 from isaforge.audit.review import Review
 from isaforge.audit.wording import cpu_phrase, leading
-from isaforge.conda.platforms import X86_PLATFORMS
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display
 from isaforge.isa.names import generations
-from isaforge.report.html.page import Cell, Page, Row, write_page
+from isaforge.report.html.page import Cell, HtmlPage, Row, write_page
 
 _SUMMARY = "Which CPUs run which package, judged from the machine code."
 
@@ -31,7 +31,7 @@ def write_audit_page(path: Path, review: Review) -> None:
         *(_unreadable_row(each, cpus) for each in review.unreadable if each.path not in audited),
         *(_row(audit, cpus, findings[audit.path]) for audit in review.artifacts),
     ]
-    write_page(path, Page("Audit", _SUMMARY, cpus, rows))
+    write_page(path, HtmlPage("Audit", _SUMMARY, cpus, rows))
 
 
 def write_survey_page(
@@ -44,7 +44,7 @@ def write_survey_page(
         else _row(result, cpus, list(check_claim(result)))
         for result in results
     )
-    write_page(path, Page(f"Survey of {source}", _SUMMARY, cpus, rows))
+    write_page(path, HtmlPage(f"Survey of {source}", _SUMMARY, cpus, rows))
 
 
 def audit_cell(audit: ArtifactAudit, cpu: Cpu) -> Cell:

@@ -55,7 +55,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Page:
+class HtmlPage:
     title: str
     summary: str
     cpus: Sequence[Cpu]
@@ -63,7 +63,7 @@ class Page:
     """Gone through once, so that a large survey need not be in memory."""
 
 
-def write_page(path: Path, page: Page) -> None:
+def write_page(path: Path, page: HtmlPage) -> None:
     chunks = stream_template(
         "report/page.html.j2",
         page=page,

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from isaforge.audit.wording import cpu_phrase, leading
-from isaforge.conda.records import Record, name_in
+from isaforge.conda.channels.records import Record, name_in
 from isaforge.conda.resolve import Outcome, Resolution
 from isaforge.isa.features import display, level_covering
 from isaforge.report.html.audit import audit_cell
-from isaforge.report.html.page import Cell, Page, Row, write_page
+from isaforge.report.html.page import Cell, HtmlPage, Row, write_page
 
 
 def write_resolve_page(path: Path, resolution: Resolution) -> None:
@@ -18,7 +18,7 @@ def write_resolve_page(path: Path, resolution: Resolution) -> None:
     installed = {record.name for outcome in resolution.outcomes for record in outcome.environment}
     names = dict.fromkeys([*asked, *sorted(installed)])
     basis = "judged from its machine code" if resolution.audited else "by what it declares"
-    page = Page(
+    page = HtmlPage(
         f"Installing {' '.join(resolution.specs)}",
         f"What each CPU gets from {', '.join(resolution.channels)}, {basis}.",
         [outcome.cpu for outcome in resolution.outcomes],

@@ -11,15 +11,15 @@ from packaging.version import Version
 
 from isaforge.artifacts.bundle import MANIFEST_NAME
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.gate import Accepted, check_gate
+from isaforge.audit.checks.level import Accepted, check_gate
+from isaforge.audit.paths import audit_artifact
 from isaforge.audit.results import BinaryAudit
-from isaforge.audit.run import audit_artifact
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
 from isaforge.binary.image import X86_64
 from isaforge.isa.cpuid import BITS
 from isaforge.isa.features import display, level_covering, level_features, level_name
-from isaforge.wheels.archive import Member, Wheel
+from isaforge.wheels.archive import Wheel, ZipEntry
 
 DIST_INFO, DATA = ".dist-info/", ".data/"
 """How a build's paths begin in the two folders that are named after the wheel."""
@@ -29,14 +29,14 @@ _LEGACY_MANYLINUX = {"1": (2, 5), "2010": (2, 12), "2014": (2, 17)}
 
 
 @dataclass(frozen=True, eq=False)
-class Build:
+class LevelBuild:
     """One level's wheel. Its paths do not depend on its name, so builds can be compared."""
 
     wheel: Wheel
     level: int
     features: frozenset[str]
     """What the CPU must have for the loader to choose it."""
-    files: Mapping[str, Member]
+    files: Mapping[str, ZipEntry]
     binaries: Mapping[str, BinaryAudit]
     """Those of its files that hold x86-64 code which something may load or run."""
     unanalysed: tuple[str, ...]
@@ -47,7 +47,7 @@ class Build:
 
 def read_builds(
     wheels: Sequence[Wheel], accepted: Sequence[Accepted], progress: Progress
-) -> list[Build]:
+) -> list[LevelBuild]:
     """Audit the wheels of one release, and give their builds, lowest level first."""
     if not _have_a_file_in_common(wheels):
         _require_same(wheels, "projects", lambda name: name.name)
@@ -106,7 +106,7 @@ def _require_same(wheels: Sequence[Wheel], what: str, key: Callable[[WheelName],
 
 def _audited(
     wheel: Wheel, hold_to_claim: bool, accepted: Sequence[Accepted], progress: Progress
-) -> Build:
+) -> LevelBuild:
     """Beside labelled wheels a plain one claims v1. Where none has a label, the code decides."""
     whole = audit_artifact(wheel.path, progress=progress)
     gate = check_gate(wheel.path, level_covering(whole.claim.features), accepted)
@@ -126,7 +126,9 @@ def _audited(
             "build it for a level, not with -march=native",
         )
     files = {_neutral(path): member for path, member in wheel.members.items()}
-    return Build(wheel, level_covering(features), features, files, binaries, gate.audit.unanalysed)
+    return LevelBuild(
+        wheel, level_covering(features), features, files, binaries, gate.audit.unanalysed
+    )
 
 
 def _neutral(path: str) -> str:

@@ -15,8 +15,8 @@ from posixpath import basename, dirname, join
 
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.isa.features import level_name
-from isaforge.wheels.archive import Member
-from isaforge.wheels.bundle.builds import DATA, Build
+from isaforge.wheels.archive import ZipEntry
+from isaforge.wheels.bundle.builds import DATA, LevelBuild
 from isaforge.wheels.bundle.links import Links
 from isaforge.wheels.bundle.shared_files import listed
 
@@ -33,7 +33,7 @@ class StoredBinary:
 
     path: str
     renamed: bool
-    member: Member
+    member: ZipEntry
     levels: tuple[int, ...]
     module: str | None
     """The path, without a suffix, of the stub that loads it, if it has one."""
@@ -41,7 +41,7 @@ class StoredBinary:
     """The new names of the libraries that it needs, by their old ones."""
 
 
-class Layout:
+class BundleLayout:
     """The binaries to store, or an error that lists all that the loader could not serve.
 
     `shared` are the bundle's other files. Below a `guarded` folder no old CPU gets to a module.
@@ -51,8 +51,8 @@ class Layout:
 
     def __init__(
         self,
-        builds: Sequence[Build],
-        shared: Mapping[str, Member],
+        builds: Sequence[LevelBuild],
+        shared: Mapping[str, ZipEntry],
         guarded: Sequence[str],
         *,
         split: bool,

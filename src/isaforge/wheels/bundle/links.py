@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from posixpath import basename, join, split
 
-from isaforge.wheels.bundle.builds import DATA, Build
+from isaforge.wheels.bundle.builds import DATA, LevelBuild
 
 _EXTENSION = re.compile(r"(\w+)(?:\.[\w-]+)?\.(?:so|pyd)")
 
@@ -15,7 +15,7 @@ _EXTENSION = re.compile(r"(\w+)(?:\.[\w-]+)?\.(?:so|pyd)")
 class Links:
     """One build's binaries as a graph, whose edges are the libraries that each one needs."""
 
-    def __init__(self, build: Build) -> None:
+    def __init__(self, build: LevelBuild) -> None:
         self.build = build
         self._by_name = defaultdict(list)
         for path in build.binaries:

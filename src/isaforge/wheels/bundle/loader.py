@@ -15,9 +15,9 @@ from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.templating import render_template
 from isaforge.isa.features import display, ordered
-from isaforge.wheels.archive import Member
+from isaforge.wheels.archive import ZipEntry
 from isaforge.wheels.bundle import runtime
-from isaforge.wheels.bundle.builds import DATA, DIST_INFO, Build
+from isaforge.wheels.bundle.builds import DATA, DIST_INFO, LevelBuild
 from isaforge.wheels.bundle.layout import StoredBinary
 from isaforge.wheels.bundle.probe import Probe
 from isaforge.wheels.bundle.probe_library import probe_library
@@ -27,7 +27,7 @@ _SHARED_NAMESPACE = re.compile(rb"extend_path|declare_namespace")
 _NO_CODE = (tokenize.ENCODING, tokenize.COMMENT, tokenize.NL)
 
 
-def loader_files(name: WheelName, builds: Sequence[Build]) -> dict[str, Member]:
+def loader_files(name: WheelName, builds: Sequence[LevelBuild]) -> dict[str, ZipEntry]:
     """The loader's package. It is named after the project, so that bundles never share a file."""
     features = ordered(feature for build in builds for feature in build.features)
     probe = Probe.of(features, name.platform)
@@ -40,17 +40,17 @@ def loader_files(name: WheelName, builds: Sequence[Build]) -> dict[str, Member]:
         probe=probe,
     )
     files = {
-        "__init__.py": Member.of((sources / "__init__.py").read_text("utf-8") + configuration),
-        "portable.py": Member.of((sources / "portable.py").read_text("utf-8")),
+        "__init__.py": ZipEntry.of((sources / "__init__.py").read_text("utf-8") + configuration),
+        "portable.py": ZipEntry.of((sources / "portable.py").read_text("utf-8")),
     }
     if "linux" in name.platform:
-        files[runtime.PROBE_FILE] = Member.of(probe_library(probe), executable=True)
+        files[runtime.PROBE_FILE] = ZipEntry.of(probe_library(probe), executable=True)
     return {f"{_package(name)}/{filename}": member for filename, member in files.items()}
 
 
 def with_stubs(
-    files: Mapping[str, Member], name: WheelName, binaries: Iterable[StoredBinary]
-) -> dict[str, Member]:
+    files: Mapping[str, ZipEntry], name: WheelName, binaries: Iterable[StoredBinary]
+) -> dict[str, ZipEntry]:
     """Add a stub in the place of each module that the loader is to load."""
     modules: dict[str, dict[int, str]] = defaultdict(dict)
     for binary in binaries:
@@ -67,11 +67,11 @@ def with_stubs(
             result[f"{stub}.pyi"] = types
         choices = {level: up + filename for level, filename in sorted(by_level.items())}
         text = render_template("bundle_stub.py.j2", loader=_package(name), files=choices)
-        result[f"{stub}.py"] = Member.of(text)
+        result[f"{stub}.py"] = ZipEntry.of(text)
     return result
 
 
-def entrances(files: Mapping[str, Member], lowest: Build) -> list[str]:
+def entrances(files: Mapping[str, ZipEntry], lowest: LevelBuild) -> list[str]:
     """The files that must check the CPU, if some CPUs cannot run even the lowest build.
 
     These are the outermost packages. A stub would come too late: a package may catch its
@@ -94,8 +94,8 @@ def entrances(files: Mapping[str, Member], lowest: Build) -> list[str]:
 
 
 def with_guards(
-    files: Mapping[str, Member], name: WheelName, paths: Iterable[str]
-) -> dict[str, Member]:
+    files: Mapping[str, ZipEntry], name: WheelName, paths: Iterable[str]
+) -> dict[str, ZipEntry]:
     guard = f'__import__("{_package(name)}").bundle.level()  # isaforge: refuse an older CPU\n'
     result = dict(files)
     for path in paths:
@@ -107,7 +107,7 @@ def with_guards(
             lines.insert(_first_statement(b"".join(lines)), guard.encode())
         except (SyntaxError, ValueError, tokenize.TokenError) as error:
             raise IsaforgeError(f"{path} is not Python: {error}", "mend it") from error
-        result[path] = Member.of(b"".join(lines), executable=files[path].executable)
+        result[path] = ZipEntry.of(b"".join(lines), executable=files[path].executable)
     return result
 
 

@@ -17,15 +17,15 @@ from packaging.version import Version
 
 from isaforge.artifacts.bundle import MANIFEST_NAME, BundledBuild, manifest_text
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.gate import Accepted
+from isaforge.audit.checks.level import Accepted
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import replacing
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.features import level_name
-from isaforge.isa.gates import pin_name
-from isaforge.wheels.archive import Member, open_wheel, write_wheel
-from isaforge.wheels.bundle.builds import DATA, DIST_INFO, Build, read_builds, system_needed
-from isaforge.wheels.bundle.layout import Layout
+from isaforge.levels.names import pin_name
+from isaforge.wheels.archive import ZipEntry, open_wheel, write_wheel
+from isaforge.wheels.bundle.builds import DATA, DIST_INFO, LevelBuild, read_builds, system_needed
+from isaforge.wheels.bundle.layout import BundleLayout
 from isaforge.wheels.bundle.loader import entrances, loader_files, with_guards, with_stubs
 from isaforge.wheels.bundle.metadata import Metadata, wheel_file
 from isaforge.wheels.bundle.relink import relinked
@@ -37,7 +37,7 @@ PYPI_SIZE_LIMIT = 100 << 20
 _METADATA, _MANIFEST = f"{DIST_INFO}METADATA", DIST_INFO + MANIFEST_NAME
 _LICENCE = re.compile(rf"{re.escape(DIST_INFO)}(licen[cs]e|copying|notice|authors)", re.IGNORECASE)
 
-_Files = Mapping[str, Member]
+_Files = Mapping[str, ZipEntry]
 
 
 @dataclass(frozen=True)
@@ -77,14 +77,14 @@ def bundle_wheels(
         files = shared_files(base, builds)
         guards = entrances(files, builds[0])
         guarded = [f"{package}/" for package in map(dirname, guards) if package]
-        layout = Layout(builds, files, guarded, split=options.split)
+        layout = BundleLayout(builds, files, guarded, split=options.split)
         manifest = tuple(_manifest_entry(build, layout) for build in builds)
 
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isaforge-")))
         files = with_stubs(with_guards(files, name, guards), name, layout.binaries)
         files |= loader_files(name, builds)
         files |= {binary.path: relinked(binary, scratch) for binary in layout.binaries}
-        files[_MANIFEST] = Member.of(manifest_text(manifest))
+        files[_MANIFEST] = ZipEntry.of(manifest_text(manifest))
         files[_METADATA] = _metadata(base, options.name)
 
         parts = _split(name, files, manifest, layout) if options.split else {name: files}
@@ -97,7 +97,7 @@ def bundle_wheels(
     return BundleResult(written, manifest, tuple(build.wheel.path for build in builds), warnings)
 
 
-def _bundle_name(base: Build, builds: Sequence[Build], project: str | None) -> WheelName:
+def _bundle_name(base: LevelBuild, builds: Sequence[LevelBuild], project: str | None) -> WheelName:
     """Its platform is that of the build which needs the newest system."""
     try:
         canonical = canonicalize_name(project, validate=True) if project else base.wheel.name.name
@@ -110,21 +110,21 @@ def _bundle_name(base: Build, builds: Sequence[Build], project: str | None) -> W
     return replace(base.wheel.name, distribution=distribution, platform=platform, label=None)
 
 
-def _metadata(base: Build, project: str | None) -> Member:
+def _metadata(base: LevelBuild, project: str | None) -> ZipEntry:
     original = Metadata.parse(base.files[_METADATA].read())
     metadata = original.with_content_type()
     if project:
         metadata = metadata.renamed(base.wheel.name.name, project)
-    return base.files[_METADATA] if metadata == original else Member.of(bytes(metadata))
+    return base.files[_METADATA] if metadata == original else ZipEntry.of(bytes(metadata))
 
 
-def _manifest_entry(build: Build, layout: Layout) -> BundledBuild:
+def _manifest_entry(build: LevelBuild, layout: BundleLayout) -> BundledBuild:
     paths = (binary.path for binary in layout.binaries if build.level in binary.levels)
     return BundledBuild(build.level, build.features, tuple(paths))
 
 
 def _split(
-    name: WheelName, files: _Files, manifest: Sequence[BundledBuild], layout: Layout
+    name: WheelName, files: _Files, manifest: Sequence[BundledBuild], layout: BundleLayout
 ) -> dict[WheelName, _Files]:
     """Move each renamed binary to the runtime wheel of the lowest build that uses it."""
     if len(manifest) == 1:
@@ -139,11 +139,11 @@ def _split(
         runtimes[replace(name, distribution=project.replace("-", "_"))] = {
             **{binary.path: front.pop(binary.path) for binary in own},
             **licences,
-            _METADATA: Member.of(bytes(metadata.of_part(project, summary))),
-            _MANIFEST: Member.of(manifest_text([build])),
+            _METADATA: ZipEntry.of(bytes(metadata.of_part(project, summary))),
+            _MANIFEST: ZipEntry.of(manifest_text([build])),
         }
     pins = (f"{runtime.name}=={name.version}" for runtime in runtimes)
-    front[_METADATA] = Member.of(bytes(metadata.requiring(pins)))
+    front[_METADATA] = ZipEntry.of(bytes(metadata.requiring(pins)))
     return {name: front, **runtimes}
 
 
@@ -162,7 +162,7 @@ def _write(wheels: Mapping[WheelName, _Files], folder: Path) -> tuple[Path, ...]
                 stem + path if path.startswith((DIST_INFO, DATA)) else path: member
                 for path, member in files.items()
             }
-            members[f"{stem}.dist-info/WHEEL"] = Member.of(wheel_file(name))
+            members[f"{stem}.dist-info/WHEEL"] = ZipEntry.of(wheel_file(name))
             write_wheel(stack.enter_context(replacing(targets[name])), f"{stem}.dist-info", members)
     return tuple(targets.values())
 
@@ -175,7 +175,9 @@ def _is_bundle(path: Path) -> bool:
         return False
 
 
-def _content_warnings(base: Build, builds: Iterable[Build], layout: Layout) -> Iterator[str]:
+def _content_warnings(
+    base: LevelBuild, builds: Iterable[LevelBuild], layout: BundleLayout
+) -> Iterator[str]:
     for build in builds:
         if paths := differences(base, build):
             yield f"these files are as in {base}, not as in {build}:{listed(paths)}"
@@ -184,7 +186,9 @@ def _content_warnings(base: Build, builds: Iterable[Build], layout: Layout) -> I
         yield f"left out, as unused copies of other libraries:{listed(layout.dropped)}"
 
 
-def _needless_builds(builds: Sequence[Build], manifest: Sequence[BundledBuild]) -> Iterator[str]:
+def _needless_builds(
+    builds: Sequence[LevelBuild], manifest: Sequence[BundledBuild]
+) -> Iterator[str]:
     if len(builds) == 1 and not builds[0].features:
         yield f"{builds[0]} runs on every x86-64 CPU, so bundling it alone changes nothing"
     for (lower, below), (higher, above) in pairwise(zip(builds, manifest, strict=True)):
@@ -193,7 +197,7 @@ def _needless_builds(builds: Sequence[Build], manifest: Sequence[BundledBuild]) 
 
 
 def _upload_warnings(
-    name: WheelName, builds: Sequence[Build], written: Sequence[Path]
+    name: WheelName, builds: Sequence[LevelBuild], written: Sequence[Path]
 ) -> Iterator[str]:
     lowest = builds[0]
     if system_needed(name) != system_needed(lowest.wheel.name):

@@ -9,11 +9,11 @@ from pathlib import Path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.programs import require_program
 from isaforge.base.text import decode
-from isaforge.wheels.archive import Member
+from isaforge.wheels.archive import ZipEntry
 from isaforge.wheels.bundle.layout import StoredBinary
 
 
-def relinked(binary: StoredBinary, scratch: Path) -> Member:
+def relinked(binary: StoredBinary, scratch: Path) -> ZipEntry:
     """Libraries keep their sonames, so whatever asks for one by soname gets the one in use."""
     if not binary.relink:
         return binary.member
@@ -25,7 +25,7 @@ def relinked(binary: StoredBinary, scratch: Path) -> Member:
         if name in binary.relink:
             replacements += ["--replace-needed", needed, folder + slash + binary.relink[name]]
     _patchelf(binary, copy, *replacements)
-    return Member.of(copy, executable=binary.member.executable)
+    return ZipEntry.of(copy, executable=binary.member.executable)
 
 
 def _patchelf(binary: StoredBinary, copy: Path, *arguments: str) -> str:

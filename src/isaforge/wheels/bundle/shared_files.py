@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.isa.features import level_name, level_named
-from isaforge.wheels.archive import Member
-from isaforge.wheels.bundle.builds import DIST_INFO, Build
+from isaforge.wheels.archive import ZipEntry
+from isaforge.wheels.bundle.builds import DIST_INFO, LevelBuild
 from isaforge.wheels.bundle.links import Links
 from isaforge.wheels.labels import VARIANT_FILE
 
@@ -21,7 +21,7 @@ _BILLS_OF_MATERIALS = f"{DIST_INFO}sboms/"
 _MOST_LISTED = 12
 
 
-def choose_base(builds: Sequence[Build], python_from: str | None) -> Build:
+def choose_base(builds: Sequence[LevelBuild], python_from: str | None) -> LevelBuild:
     """The build whose shared files are kept. Unless the user names it, all must have the same."""
     if python_from:
         base = _named(builds, python_from)
@@ -38,11 +38,11 @@ def choose_base(builds: Sequence[Build], python_from: str | None) -> Build:
     return builds[0]
 
 
-def shared_files(base: Build, builds: Sequence[Build]) -> dict[str, Member]:
+def shared_files(base: LevelBuild, builds: Sequence[LevelBuild]) -> dict[str, ZipEntry]:
     return _own(base) | dict(_bills_of_materials(builds))
 
 
-def differences(one: Build, other: Build) -> list[str]:
+def differences(one: LevelBuild, other: LevelBuild) -> list[str]:
     digests = [{(path, each.digest) for path, each in _own(b).items()} for b in (one, other)]
     return sorted({path for path, _ in digests[0] ^ digests[1]})
 
@@ -52,7 +52,7 @@ def listed(paths: Sequence[str]) -> str:
     return "".join(f"\n  {line}" for line in [*paths[:_MOST_LISTED], *more])
 
 
-def _require_modules_of(base: Build, other: Build) -> None:
+def _require_modules_of(base: LevelBuild, other: LevelBuild) -> None:
     """Python files that were written for one build may import any of its modules."""
     if not any(path.endswith(".py") for path in differences(base, other)):
         return
@@ -64,7 +64,7 @@ def _require_modules_of(base: Build, other: Build) -> None:
         )
 
 
-def _own(build: Build) -> dict[str, Member]:
+def _own(build: LevelBuild) -> dict[str, ZipEntry]:
     return {
         path: member
         for path, member in build.files.items()
@@ -74,7 +74,7 @@ def _own(build: Build) -> dict[str, Member]:
     }
 
 
-def _bills_of_materials(builds: Sequence[Build]) -> Iterator[tuple[str, Member]]:
+def _bills_of_materials(builds: Sequence[LevelBuild]) -> Iterator[tuple[str, ZipEntry]]:
     """Each lists its own build's libraries, so all are kept."""
     for build in builds:
         for path, member in build.files.items():
@@ -82,7 +82,7 @@ def _bills_of_materials(builds: Sequence[Build]) -> Iterator[tuple[str, Member]]
                 yield f"{_BILLS_OF_MATERIALS}{level_name(build.level)}.{basename(path)}", member
 
 
-def _named(builds: Sequence[Build], word: str) -> Build:
+def _named(builds: Sequence[LevelBuild], word: str) -> LevelBuild:
     found = [
         build
         for build in builds

@@ -1,0 +1,160 @@
+"""Which code can run with no CPU check before it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+
+from iced_x86 import Mnemonic, OpKind
+
+from isaforge.audit.analysis.cpu_checks import CpuChecks
+from isaforge.audit.analysis.interface import ordinary_exports
+from isaforge.audit.analysis.program import CALLS, USES, Program
+from isaforge.binary.decoding.forms import BIT, LEGACY_SSE, Edge
+from isaforge.binary.graph import Reach
+
+# Looking inside a guard is slow, so it is done for those nearest to the entries.
+_ROUNDS = 4
+_MOST_STEPS = 20_000
+_BYTES_A_ROUND = 50_000
+_MAIN_WRAPPER_SIZE = 100
+_MODULE_NAME_OFFSET = 40
+
+
+class Area:
+    """The nodes reached from some roots without passing a check, and the way to each."""
+
+    def __init__(self, reach: Reach, approaches: dict[int, list[int]]) -> None:
+        self._reach, self._approaches = reach, approaches
+        self.among = reach.among
+
+    def __contains__(self, node: int) -> bool:
+        return node in self._reach
+
+    def path_to(self, node: int) -> list[int]:
+        path = self._reach.path_to(node)
+        return self._approaches.get(path[0], []) + path
+
+
+class Exposure:
+    """The `accepted` functions are treated as guards that cover all that they do."""
+
+    def __init__(self, program: Program, checks: CpuChecks, accepted: Collection[int] = ()) -> None:
+        self.program, self.checks, self.accepted = program, checks, frozenset(accepted)
+        self._graph = program.graph
+
+    @property
+    def stops(self) -> set[int]:
+        """The functions that cover what they lead to."""
+        return self.checks.guards | self.accepted
+
+    @cached_property
+    def on_loading(self) -> Area:
+        """What the constructors and a Python module's entry call before any check."""
+        return self._explore(self.loaders, CALLS, self._called_before_check)
+
+    @cached_property
+    def on_starting(self) -> Area:
+        """What a program calls before any check."""
+        return self._explore(self.starts, CALLS, self._called_before_check)
+
+    @cached_property
+    def in_use(self) -> Area:
+        """What any use of the binary can come to, by calls, addresses and tables."""
+        return self._explore([*self.loaders, *self.starts, *self.interface], USES, self._unchosen)
+
+    @cached_property
+    def called_from_baseline(self) -> Reach:
+        """What the ways in, and code that was built without AVX, call directly.
+
+        Such code comes to AVX through a pointer only in order to dispatch, even if the check is
+        too far away to be seen.
+        """
+        baseline = self.in_use.among(self.program.having(LEGACY_SSE, but_not=BIT["avx"]))
+        roots = [*self.loaders, *self.starts, *self.interface, *baseline]
+        return self._graph.walk(roots, CALLS, self.stops)
+
+    @cached_property
+    def loaders(self) -> list[int]:
+        return self.program.entries("constructor", "module")
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The entry point, and `main`, which start-up code hands on by its address."""
+        points = self.program.entries("start")
+        mains = [each for point in points for each in self._handed_on(point)]
+        # Rust's `main` in turn hands on the program's own.
+        handed = [self._handed_on(main) for main in mains if main not in self.checks.guards]
+        inner = [functions[0] for functions in handed if len(functions) == 1]
+        return points + mains + inner
+
+    @cached_property
+    def interface(self) -> list[int]:
+        """The exported functions, but for the kernels that are there to be chosen."""
+        return ordinary_exports(self.program, self.checks)
+
+    def _explore(
+        self, roots: list[int], kinds: Iterable[Edge], passes: Callable[[int], Iterable[int]]
+    ) -> Area:
+        """Walk up to the guards, then on from whatever each of them `passes` to regardless."""
+        stops = self.stops
+        approaches: dict[int, list[int]] = {}
+        unopened = self.checks.guards - self.accepted
+        area = Area(self._graph.walk(roots, kinds, stops), approaches)
+        for _ in range(_ROUNDS):
+            onward: dict[int, list[int]] = {}
+            for guard in self._nearest(area, unopened):
+                unopened.remove(guard)
+                unreached = (each for each in passes(guard) if each not in area)
+                onward |= dict.fromkeys(unreached, area.path_to(guard))
+            if not onward:
+                break
+            approaches |= onward
+            area = Area(self._graph.walk([*roots, *approaches], kinds, stops), approaches)
+        return area
+
+    def _nearest(self, area: Area, guards: set[int]) -> Iterator[int]:
+        budget = _BYTES_A_ROUND
+        for guard in sorted(area.among(guards), key=lambda g: (len(area.path_to(g)), g)):
+            if budget > 0 and self._graph.size(guard) <= 4 * _BYTES_A_ROUND:
+                budget -= self._graph.size(guard)
+                yield guard
+
+    def _called_before_check(self, guard: int) -> Iterator[int]:
+        governed = self.checks.governed(guard)
+        for callee, steps in self.program.calls_in(guard).items():
+            if any(step.address not in governed for step in steps):
+                yield callee
+
+    def _unchosen(self, guard: int) -> Iterator[int]:
+        """What a guard uses whatever the CPU is: what comes first, and what it is bound to call."""
+        yield from self._called_before_check(guard)
+        flow, calls = self.program.flow(guard), self.program.calls_in(guard)
+        if len(calls) * len(flow.steps) <= _MOST_STEPS:
+            yield from (callee for callee, steps in calls.items() if flow.must_run(steps))
+        if guard in self.loaders:
+            yield from filter(self._defines_module, self._graph.targets(guard, Edge.ADDRESS))
+
+    def _defines_module(self, node: int) -> bool:
+        """Whether a cell has the shape of a PyModuleDef: no pointer until the module's name."""
+        start = self._graph.address(node)
+        cells = self._graph.cells_between(start, start + _MODULE_NAME_OFFSET + 1)
+        return [self._graph.address(cell) - start for cell in cells] == [0, _MODULE_NAME_OFFSET]
+
+    def _handed_on(self, function: int) -> list[int]:
+        """The functions whose addresses a short function takes."""
+        if self._graph.size(function) > _MAIN_WRAPPER_SIZE:
+            return []
+        graph, program = self._graph, self.program
+        nodes = map(program.through_stubs, graph.targets(function, Edge.ADDRESS, Edge.READ))
+        # Code at a fixed address takes an address as a constant.
+        constants = [
+            step.instruction.immediate(1)
+            for step in program.flow(function).steps.values()
+            if step.instruction.mnemonic == Mnemonic.MOV
+            and step.instruction.op1_kind in (OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64)
+        ]
+        exact = [
+            each for each in program.functions_at(constants) if graph.starts[each] in constants
+        ]
+        return [*filter(graph.is_function, nodes), *exact]

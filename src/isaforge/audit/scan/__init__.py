@@ -1,0 +1,1 @@
+"""Finding an artifact's binaries and having each analysed: the workers and the cache."""

@@ -1,0 +1,74 @@
+"""Verdicts, kept by the content that they are about.
+
+The cache only ever saves time: an entry that cannot be read or written is worked out afresh.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from isaforge import __version__
+from isaforge.base.files import cache_dir, write_file
+
+_ANALYSER = ("artifacts", "audit", "binary", "isa", "levels")
+_SECONDS_KEPT = 30 * 24 * 3600
+"""How long another version's verdicts stay, since it may be in use in another environment."""
+
+
+@functools.cache
+def analyser_id() -> str:
+    """Changes with any code that could change a verdict, so that no stored one outlives it."""
+    digest = hashlib.sha256(__version__.encode())
+    for package in _ANALYSER:
+        for path in sorted((Path(__file__).parents[2] / package).rglob("*")):
+            if path.suffix in (".py", ".c", ".h"):
+                digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def cache_key(content_digest: str, options: Iterable[object] = ()) -> str:
+    return hashlib.sha256(repr([content_digest, *options]).encode()).hexdigest()
+
+
+def load(key: str) -> Any:
+    """What was stored under `key`, or None."""
+    with suppress(OSError, ValueError):
+        checksum, _, body = _entry(key).read_bytes().partition(b"\n")
+        if checksum == _checksum(body):
+            return json.loads(body)
+    return None
+
+
+def store(key: str, value: object) -> None:
+    body = json.dumps(value).encode()
+    with suppress(OSError):
+        is_first = not _folder().exists()
+        write_file(_entry(key), _checksum(body) + b"\n" + body)
+        if is_first:
+            _drop_old_versions()
+
+
+def _drop_old_versions() -> None:
+    for folder in _folder().parent.iterdir():
+        if time.time() - folder.stat().st_mtime > _SECONDS_KEPT:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _folder() -> Path:
+    return cache_dir("audit") / analyser_id()
+
+
+def _entry(key: str) -> Path:
+    return _folder() / key[:2] / key[2:]
+
+
+def _checksum(body: bytes) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()

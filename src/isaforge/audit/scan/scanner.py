@@ -1,0 +1,145 @@
+"""Finding the binaries among an artifact's members, and auditing each on a pool of threads.
+
+One thread goes through the members and tells by their first bytes which are binaries. The
+pool inflates those, which releases the GIL, and has them analysed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from functools import partial
+
+from isaforge.artifacts.members import FileMember, Member
+from isaforge.artifacts.model import Contents
+from isaforge.audit.artifact import Gap, Scan
+from isaforge.audit.checks.accepted import Accepted, symbols_accepted_in
+from isaforge.audit.record import binary_from, binary_record
+from isaforge.audit.results import BinaryAudit
+from isaforge.audit.scan import cache
+from isaforge.audit.scan.nested import gap_in, gap_in_archive, is_archive
+from isaforge.audit.scan.processes import AnalysisProcesses
+from isaforge.audit.scan.workers import Budget
+from isaforge.base.errors import IsaforgeError
+from isaforge.binary.formats import is_binary
+
+_MEMORY_BUDGET = 1 << 30
+_LEAST_CHARGE = 16 << 20
+"""What a member counts for however small it is, which bounds the number that wait in line."""
+
+Outcome = BinaryAudit | Gap | None
+
+
+class Scanner:
+    """A pool and a memory budget, which any number of threads may `scan` with at once."""
+
+    def __init__(self, jobs: int, accepted: Sequence[Accepted], *, cache: bool) -> None:
+        self._pool = ThreadPoolExecutor(jobs, "isaforge-scan")
+        self._processes = AnalysisProcesses(jobs)
+        self._budget = Budget(_MEMORY_BUDGET)
+        self._accepted = accepted
+        self._use_cache = cache
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Scanner:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self._pool.shutdown(cancel_futures=True)
+        self._processes.close()
+
+    def scan(self, contents: Contents, advance: Callable[[int], None]) -> Scan:
+        """`advance` hears the size of each member that is done."""
+        binaries: dict[str, BinaryAudit] = {}
+        gaps, files = [], 0
+        for name, outcome in self._outcomes(contents, advance):
+            files += 1
+            if isinstance(outcome, BinaryAudit):
+                binaries[name] = outcome
+            elif outcome:
+                gaps.append(outcome)
+        return Scan(binaries, gaps, files)
+
+    def _outcomes(
+        self, contents: Contents, advance: Callable[[int], None]
+    ) -> Iterator[tuple[str, Outcome]]:
+        started: deque[tuple[str, Future[Outcome]]] = deque()
+        try:
+            for member in contents.members:
+                if self._closed.is_set():
+                    raise CancelledError
+                outcome = self._triage(member, sequential=contents.sequential)
+                if isinstance(outcome, Future):
+                    outcome.add_done_callback(partial(_report, advance, member.size))
+                    started.append((member.name, outcome))
+                else:
+                    advance(member.size)
+                    yield member.name, outcome
+                while started and started[0][1].done():
+                    name, future = started.popleft()
+                    yield name, future.result()
+            yield from ((name, future.result()) for name, future in started)
+        except Exception:
+            # The archive is about to be closed, and must not be closed under a reader.
+            wait([future for _, future in started if not future.cancel()])
+            raise
+
+    def _triage(self, member: Member, *, sequential: bool) -> Future[Outcome] | Gap | None:
+        try:
+            head = member.head()
+        except OSError as error:
+            if not isinstance(member, FileMember):
+                raise
+            return Gap(member.name, "damaged", error.strerror or str(error))
+        if is_binary(head):
+            self._processes.expect(member.size)
+            return self._start(self._audit, member, sequential)
+        if is_archive(member.name, head):
+            return self._start(self._look_into, member, sequential)
+        member.skip()
+        return gap_in(member.name, head)
+
+    def _start(
+        self, work: Callable[[Member, memoryview], Outcome], member: Member, sequential: bool
+    ) -> Future[Outcome]:
+        charge = max(member.size, _LEAST_CHARGE)
+        self._budget.take(charge)
+        try:
+            if sequential:
+                future = self._pool.submit(work, member, member.load())
+            else:
+                future = self._pool.submit(lambda: work(member, member.load()))
+        except BaseException:
+            self._budget.give_back(charge)
+            raise
+        future.add_done_callback(partial(_report, self._budget.give_back, charge))
+        return future
+
+    def _look_into(self, member: Member, data: memoryview) -> Outcome:
+        return gap_in_archive(member.name, data, partial(self._processes.audit, accept=()))
+
+    def _audit(self, member: Member, data: memoryview) -> Outcome:
+        symbols = symbols_accepted_in(member.name, self._accepted)
+        # An archive is cached whole, which spares inflating it.
+        key = None
+        if self._use_cache and isinstance(member, FileMember):
+            key = cache.cache_key(hashlib.sha256(data).hexdigest(), ["binary", *symbols])
+            if stored := cache.load(key):
+                return binary_from(stored)
+        try:
+            binary = self._processes.audit(data, symbols)
+        except IsaforgeError as error:
+            return Gap(member.name, "damaged", error.message)
+        except Exception as error:  # one odd binary must not cost the verdicts on all the others
+            return Gap(member.name, "damaged", f"{error!r}: this is a bug in isaforge")
+        if key:
+            cache.store(key, binary_record(binary))
+        return binary
+
+
+def _report(listener: Callable[[int], None], amount: int, _: Future[Outcome]) -> None:
+    listener(amount)

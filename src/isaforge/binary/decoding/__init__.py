@@ -1,0 +1,1 @@
+"""Finding the instructions in machine code, and the features that each needs."""

@@ -1,0 +1,1 @@
+"""ELF: the programs and libraries of Linux."""

@@ -1,0 +1,1 @@
+"""Mach-O: the programs and libraries of macOS."""

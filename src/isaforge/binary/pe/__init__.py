@@ -1,0 +1,1 @@
+"""PE: the programs and DLLs of Windows."""

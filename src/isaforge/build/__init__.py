@@ -1,1 +1,0 @@
-"""The spec, and the pipeline that turns it into a channel and wheels."""

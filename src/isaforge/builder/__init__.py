@@ -1,0 +1,1 @@
+"""The pipeline that turns a spec into tested conda packages and wheels."""

@@ -1,0 +1,158 @@
+"""Running the spec's tests on an installed build, on the oldest CPU of its level."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.checks.cpu import lacking
+from isaforge.audit.paths import audit_paths
+from isaforge.builder.context import ACTIVATE, BuildContext
+from isaforge.builder.log import Log, clean_environment
+from isaforge.builder.results import FailedTestsError, Tested
+from isaforge.conda.channels.index import publish
+from isaforge.conda.channels.opening import open_channels
+from isaforge.conda.gate import level_gate
+from isaforge.diagnose.results import Run
+from isaforge.diagnose.running import run_command
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import CONDA_FLOOR, display, level_features
+from isaforge.isa.host import host_cpu
+from isaforge.isa.names import described_cpu, level_cpu, named_cpu
+from isaforge.recipes.conda import commands_script
+from isaforge.spec.matrix import Job, build_string
+from isaforge.spec.model import RUNNING_PYTHON, Spec
+from isaforge.tracing.launch import Launch
+from isaforge.tracing.qemu import emulator_for, find_qemu
+
+_OLDEST = {2: "nehalem", 3: "haswell", 4: "skylake_avx512"}
+
+
+def oldest_cpu(level: int) -> Cpu:
+    """At v1 that is conda-forge's floor, below which its Python does not start."""
+    return described_cpu("kvm64", CONDA_FLOOR) if level == 1 else named_cpu(_OLDEST[level])
+
+
+def best_test_run(spec: Spec, level: int) -> Tested:
+    """What this machine can show of a level, if the tests pass."""
+    if not spec.test:
+        return Tested(False, reason="the spec has no tests")
+    cpu, qemu = oldest_cpu(level), find_qemu()
+    if qemu and not emulator_for(cpu).lacks & level_features(level):
+        return Tested(True, cpu.name, emulated=True)
+    if host_cpu().level >= level:
+        return Tested(True, host_cpu().name)
+    no_qemu = "QEMU cannot emulate it" if qemu else "qemu-x86_64 is not installed"
+    return Tested(False, reason=f"this machine is below v{level}, and {no_qemu}")
+
+
+def run_tests(context: BuildContext, job: Job, artifact: Path, work: Path) -> Tested:
+    """Raises FailedTestsError where the fault is the build's or the tests' own."""
+    best = best_test_run(context.spec, job.level)
+    if not best.tested:
+        return best
+    log = context.log(job, "test", f"correct the requirements or the tests in {context.spec.file}")
+    prefix = work / "environment"
+    if job.kind == "conda":
+        _install_package(context, job, artifact, prefix)
+    else:
+        _install_wheel(context, job, artifact, prefix, log)
+    launch = _prepare(context, prefix, work / "work")
+    run = _run(context.spec, oldest_cpu(job.level) if best.emulated else None, launch, log)
+    if run.outcome == "passed":
+        return best
+    if run.outcome == "inconclusive":
+        causes = [*run.escaped, *(crash.summary for crash in run.crashes or run.handled)]
+        return Tested(False, reason=causes[0])
+
+    failure = _failure(job, run, log)
+    own = context.spec.name if job.kind == "conda" else WheelName.parse(artifact.name).name
+    culprit = _dependency_at_fault(run, canonicalize_name(own), prefix)
+    if not culprit:
+        raise failure
+    # The build says nothing of that CPU then, but it must still work somewhere.
+    if run.emulated and host_cpu().level >= job.level:
+        native = _run(context.spec, None, _prepare(context, prefix, work / "native"), log)
+        if native.outcome == "failed":
+            raise _failure(job, native, log)
+    key = f"test.v{job.level}.{'conda' if job.kind == 'conda' else 'pypi'}"
+    reason = f"its dependency {culprit}, which {run.cpu.name} lacks; ask for an older one in {key}"
+    return Tested(False, reason=reason)
+
+
+def _install_package(context: BuildContext, job: Job, package: Path, prefix: Path) -> None:
+    spec, channel = context.spec, prefix.with_name("channel")
+    publish(channel, [package, *level_gate(spec.gate)])
+    wanted = [f"{spec.name} =={spec.version} {build_string(spec, job)}"]
+    wanted += spec.test.needs_at(job.level).conda
+    context.create(
+        prefix, wanted, level_cpu(job.level), open_channels([str(channel)], override=True)
+    )
+
+
+def _install_wheel(context: BuildContext, job: Job, wheel: Path, prefix: Path, log: Log) -> None:
+    python = Path(sys.executable)
+    if job.python != RUNNING_PYTHON:
+        python = context.tools([f"python {job.python}.*"]) / "bin" / "python"
+    # pip refuses a labelled name.
+    plain = prefix.with_name(str(WheelName.parse(wheel.name).with_label(None)))
+    shutil.copyfile(wheel, plain)
+    log.run([python, "-m", "venv", "--without-pip", prefix], prefix.parent)
+    pip: list[str | Path] = [python, "-m", "pip", "--python", prefix, "install", "--quiet"]
+    log.run([*pip, plain, *context.spec.test.needs_at(job.level).pypi], prefix.parent)
+
+
+def _prepare(context: BuildContext, prefix: Path, folder: Path) -> Launch:
+    """A folder with the tests' files alone, so that nothing is imported from the source."""
+    folder.mkdir()
+    for pattern in context.spec.test.files:
+        exact = context.source / pattern
+        for path in [exact] if exact.exists() else context.source.glob(pattern):
+            target = folder / path.relative_to(context.source)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir():
+                shutil.copytree(path, target, dirs_exist_ok=True)
+            else:
+                shutil.copy2(path, target)
+    env = clean_environment() | {"CONDA_PREFIX": str(prefix), "PYTHONNOUSERSITE": "1"}
+    return Launch(folder, env, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT)
+
+
+def _run(spec: Spec, cpu: Cpu | None, launch: Launch, log: Log) -> Run:
+    imports = [f"python -c 'import {module}'\n" for module in spec.test.imports]
+    script = "".join([ACTIVATE, "set -ex\n", *imports, commands_script(spec)])
+    with log.appending() as output:
+        return run_command(["bash", "-c", script], cpu, replace(launch, stdout=output))
+
+
+def _dependency_at_fault(run: Run, own: str, prefix: Path) -> str | None:
+    if crashes := run.crashes or run.handled:
+        if all(
+            c.missing and c.package and canonicalize_name(c.package.name) != own for c in crashes
+        ):
+            return f"{crashes[0].culprit} requires {display(crashes[0].missing)}"
+        return None
+    # Some packages check the CPU and raise, so that there is no crash to trace.
+    for audit in audit_paths([prefix]):
+        if not isinstance(audit, ArtifactAudit) or canonicalize_name(audit.name or own) == own:
+            continue
+        if missing := lacking(audit, run.cpu):
+            return f"{audit.title} requires {display(missing)}"
+    return None
+
+
+def _failure(job: Job, run: Run, log: Log) -> FailedTestsError:
+    where = f"an emulated {run.cpu.name}" if run.emulated else "this machine"
+    lines = [f"the tests of {job} fail on {where}:"]
+    for crash in run.crashes or run.handled:
+        place = f"`{crash.instruction}` in {crash.symbol or crash.program}"
+        lines.append(f"  {crash.summary}: {place}" if crash.instruction else f"  {crash.summary}")
+    remedy = "mend the code or the tests and run the command again; finished builds are kept"
+    return FailedTestsError("\n".join([*lines, log.excerpt(last=True)]), remedy)

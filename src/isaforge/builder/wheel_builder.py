@@ -1,0 +1,103 @@
+"""Building one wheel: compiled at its level, repaired by auditwheel, then labelled."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.files import cache_dir
+from isaforge.base.programs import find_program, require_program
+from isaforge.builder.context import ACTIVATE, BuildContext
+from isaforge.recipes.conda import CONDA_GLIBC, compilers, level_script
+from isaforge.recipes.wheel_plan import platform_tag
+from isaforge.spec.matrix import Job
+from isaforge.spec.model import RUNNING_PYTHON, Spec
+from isaforge.wheels.archive import ZipEntry, open_wheel, write_wheel
+from isaforge.wheels.labels import label_wheel
+
+_HOST_COMPILERS = {"c": "cc", "cxx": "c++", "fortran": "gfortran", "rust": "cargo", "go": "go"}
+_CONDA_COMPILERS = {"c": "gcc", "cxx": "gxx", "fortran": "gfortran", "cuda": "cuda-nvcc"}
+# conda-forge's C++ library is newer than any that a manylinux wheel may count on.
+_STATIC_RUNTIME = "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,libstdc++.a"
+
+
+def build_wheel(context: BuildContext, job: Job, work: Path) -> Path:
+    spec = context.spec
+    log = context.log(job, "build", "mend the cause and run the command again")
+    tree = shutil.copytree(context.source, work / "source", symlinks=True)
+    raw, repaired = work / "raw", work / "repaired"
+    script, python = level_script(spec), Path(sys.executable)
+    # What pip compiles for the build gets the level too, so it must stay out of the user's cache.
+    env = {"microarch_level": str(job.level), "PIP_CACHE_DIR": str(cache_dir(f"pip-v{job.level}"))}
+    if not _host_can_build(spec, job):
+        prefix = context.tools(_toolchain(spec, job))
+        script = f'{ACTIVATE}{script}export LDFLAGS="${{LDFLAGS}} {_STATIC_RUNTIME}"\n'
+        python = prefix / "bin" / "python"
+        env["CONDA_PREFIX"] = str(prefix)
+    pip = [python, "-m", "pip", "wheel", "-v", "--no-deps", "-w", raw, *spec.build.args, "."]
+    project = tree / (spec.build.directory or "")
+    log.run(["bash", "-ec", f"{script}exec {shlex.join(map(str, pip))}"], project, env)
+
+    (wheel,) = raw.glob("*.whl")
+    if wheel.name.endswith("-any.whl"):
+        message = f"{wheel.name} holds no compiled code, so its levels would all be the same"
+        raise IsaforgeError(message, f"publish it as it is, or see in {log.path} what went wrong")
+    # Our own audit follows, and unlike auditwheel's it knows the level.
+    repair = [sys.executable, "-m", "auditwheel", "repair", "--disable-isa-ext-check"]
+    floor = ["--plat", platform_tag(spec.glibc)] if spec.glibc else []
+    log.run([*repair, *floor, "-w", repaired, wheel], work)
+    (wheel,) = repaired.glob("*.whl")
+    return label_wheel(_without_local_paths(wheel, work / "clean"), job.level, work / "labelled")
+
+
+def _host_can_build(spec: Spec, job: Job) -> bool:
+    return (
+        not spec.glibc
+        and not spec.cuda
+        and job.python == RUNNING_PYTHON
+        and Path(sysconfig.get_path("include"), "Python.h").exists()
+        and all(find_program(_HOST_COMPILERS[language]) for language in spec.build.languages)
+    )
+
+
+def _toolchain(spec: Spec, job: Job) -> list[str]:
+    return [
+        *(f"{_CONDA_COMPILERS.get(name, name)}_linux-64" for name in compilers(spec)),
+        f"sysroot_linux-64 {spec.glibc or CONDA_GLIBC}.*",
+        f"python {job.python}.*",
+        *([f"cuda-version {spec.cuda.version}.*"] if spec.cuda else []),
+        *spec.requirements.build,
+        *spec.requirements.host,
+    ]
+
+
+def _without_local_paths(wheel: Path, folder: Path) -> Path:
+    """Drop the library paths of this machine, which compilers and Python's own flags add."""
+    folder.mkdir()
+    with open_wheel(wheel) as source:
+        members = dict(source.members)
+        for number, (name, member) in enumerate(source.members.items()):
+            member.extract(file := folder / str(number))
+            if _dropped_local_paths(file):
+                members[name] = ZipEntry.of(file, executable=member.executable)
+        write_wheel(folder / wheel.name, source.dist_info, members)
+    return folder / wheel.name
+
+
+def _dropped_local_paths(binary: Path) -> bool:
+    with binary.open("rb") as stream:
+        if stream.read(4) != b"\x7fELF":
+            return False
+    patchelf = require_program("patchelf", "pip install patchelf")
+    shown = subprocess.run([patchelf, "--print-rpath", binary], capture_output=True, text=True)
+    paths = shown.stdout.strip().split(":")
+    kept = [path for path in paths if not path.startswith("/")]
+    if kept != paths:
+        change = ["--force-rpath", "--set-rpath", ":".join(kept)] if kept else ["--remove-rpath"]
+        subprocess.run([patchelf, *change, binary], check=True)
+    return kept != paths

@@ -1,0 +1,70 @@
+"""Getting the files of conda packages, over the user's proxies and with their certificates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from isaforge.base.download import RemoteFile, cached, download, local_path
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.progress import SILENT, Progress
+from isaforge.conda.channels.records import Record
+from isaforge.conda.channels.settings import Settings, load_settings
+
+_AT_ONCE = 4
+
+
+def fetch_package(record: Record, progress: Progress = SILENT) -> Path:
+    """A package's file, checksum verified: from the cache, a download, or a local channel."""
+    return fetch_files([record.file], progress)[0]
+
+
+def fetch_files(files: Sequence[RemoteFile], progress: Progress = SILENT) -> list[Path]:
+    """Several files at once, in the order given. After a failure, the whole ones stay cached."""
+    missing = [file for file in files if not local_path(file.url) and not cached(file)]
+    if not missing:
+        return [download(file) for file in files]
+    settings = load_settings()
+    if settings.offline:
+        remedy = "turn off `offline` in your conda configuration"
+        raise IsaforgeError(f"{missing[0].name} is not in the cache", remedy)
+    sizes = [file.size for file in missing if file.size]
+    total = sum(sizes) if len(sizes) == len(missing) else None
+    what = missing[0].name if len(missing) == 1 else f"{len(missing)} packages"
+    amount = f" ({total / 1e6:,.0f} MB)" if total and total > 1e6 else ""
+    with progress.task(f"Downloading {what}{amount}", total, in_bytes=True) as advance:
+        return _Batch(settings, advance).fetch(files)
+
+
+class _Batch(Progress):
+    """Downloads that run side by side, share one bar, and stop together on an interrupt."""
+
+    def __init__(self, settings: Settings, advance: Callable[[int], None]) -> None:
+        self._settings = settings
+        self._advance = advance
+        self._interrupted = False
+
+    def fetch(self, files: Sequence[RemoteFile]) -> list[Path]:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            try:
+                return list(pool.map(self._fetch_one, files))
+            except KeyboardInterrupt:
+                self._interrupted = True
+                raise
+
+    @contextmanager
+    def task(
+        self, description: str, total: int | None = None, *, in_bytes: bool = False
+    ) -> Iterator[Callable[[int], None]]:
+        yield self._count
+
+    def _fetch_one(self, file: RemoteFile) -> Path:
+        with self._settings.session() as session:
+            return download(file, progress=self, session=session)
+
+    def _count(self, amount: int) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
+        self._advance(amount)

@@ -1,0 +1,1 @@
+"""Converting wheels to conda packages."""

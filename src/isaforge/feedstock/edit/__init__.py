@@ -1,0 +1,1 @@
+"""Working out the lines that give a feedstock its levels."""

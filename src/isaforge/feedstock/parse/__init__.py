@@ -1,0 +1,1 @@
+"""Reading a feedstock as its maintainer wrote it, without running its Jinja."""

@@ -1,0 +1,1 @@
+"""Checking an edit with the real builder, before it is written."""

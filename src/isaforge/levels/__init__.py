@@ -1,0 +1,1 @@
+"""A level's names, its build numbers and its compiler flags, each said once."""

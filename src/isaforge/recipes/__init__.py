@@ -1,0 +1,1 @@
+"""What a spec generates: recipes, feedstocks and workflows."""

@@ -1,0 +1,1 @@
+"""The reports on conda channels and packages."""

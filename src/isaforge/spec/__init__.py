@@ -1,0 +1,1 @@
+"""The spec: its model, its reader, and detecting one from a project."""

@@ -1,0 +1,96 @@
+"""A source tree as a Project with a name and a version that conda accepts."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.programs import find_program
+from isaforge.base.progress import Progress
+from isaforge.base.text import decode
+from isaforge.spec import values
+from isaforge.spec.detect.licenses import license_files, license_of
+from isaforge.spec.detect.native import READERS
+from isaforge.spec.detect.project import Project, first_match, text_of
+from isaforge.spec.detect.python import is_python_project, python_project
+from isaforge.spec.model import About
+
+_NO_VERSION = "0.0.0"
+
+
+def describe(tree: Path, label: str, progress: Progress) -> Project:
+    """`label` is the name of the folder or archive, for what the project's files do not say."""
+    try:
+        project = reader_for(tree, label, progress)(tree)
+    except (AttributeError, TypeError) as error:
+        message = f"the metadata of {label} has a value of the wrong type ({error})"
+        raise IsaforgeError(message, "correct its pyproject.toml or Cargo.toml") from error
+    labelled = re.fullmatch(r"(.+?)(?:[-_]v?(\d+\.[\w.]+))?", label)
+    assert labelled
+    name = re.sub(r"[^a-z0-9_.]+", "-", (project.name or labelled[1]).lower()).strip("-.")
+    version = _conda_version(project.version or _version_elsewhere(tree) or labelled[2] or "")
+    warnings = [*project.warnings]
+    if not version:
+        warnings.append(f"the project states no version, so the spec says {_NO_VERSION}")
+    if any(tree.rglob("*.cu")):
+        warnings.append("the project has CUDA sources: to compile them, give the spec a `cuda`")
+    return replace(
+        project,
+        name=name or "package",
+        version=version or _NO_VERSION,
+        about=_completed(project.about, tree),
+        warnings=tuple(warnings),
+    )
+
+
+def reader_for(tree: Path, label: str, progress: Progress) -> Callable[[Path], Project]:
+    """What reads a project of this tree's build system. Raises if it has none."""
+    if is_python_project(tree):
+        return partial(python_project, progress=progress)
+    for files, reader in READERS.items():
+        if any((tree / name).is_file() for name in files):
+            return reader
+    known = ", ".join(["pyproject.toml", "setup.py", *(files[0] for files in READERS)])
+    raise IsaforgeError(
+        f"{label} has no build system that isaforge knows: it holds none of {known}",
+        "name the folder that has one, or write a build.sh that installs into $PREFIX",
+    )
+
+
+def _version_elsewhere(tree: Path) -> str:
+    if stated := first_match(r"\A\s*v?(\d\S*)\s*\Z", text_of(tree, "VERSION", "VERSION.txt")):
+        return stated
+    git = find_program("git")
+    if not git or not (tree / ".git").exists():
+        return ""
+    tag = subprocess.run([git, "describe", "--tags", "--abbrev=0"], cwd=tree, capture_output=True)
+    return first_match(r"(\d+\.\S+)", decode(tag.stdout))
+
+
+def _conda_version(text: str) -> str:
+    try:
+        return str(Version(text)) if "-" in text else values.version(text.removeprefix("v"))
+    except (InvalidVersion, IsaforgeError):
+        return ".".join(re.findall(r"[A-Za-z0-9]+", text)) if text[:1].isdigit() else ""
+
+
+def _completed(about: About, tree: Path) -> About:
+    homepage = None
+    with suppress(IsaforgeError):
+        homepage = values.url(about.homepage or "")
+    owner = first_match(r"^https://github\.com/([\w-]+)/", homepage or "")
+    return About(
+        " ".join((about.summary or "").split()),
+        homepage,
+        license_of(tree, about.license),
+        license_files(tree),
+        (owner,) if owner else (),
+    )

@@ -1,0 +1,62 @@
+"""The builds that a spec asks for: every level, crossed with its other axes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from isaforge.conda.gate import level_tag
+from isaforge.spec.model import Spec
+
+NUMBER_STEP = 100
+"""What each level adds to the build number, by which solvers prefer it."""
+
+Kind = Literal["conda", "wheel"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One build, which gives one file."""
+
+    kind: Kind
+    level: int
+    python: str | None = None
+    capability: str | None = None
+
+    @property
+    def axes(self) -> list[str]:
+        """The other axes, as a build string has them: `py311`, `cuda86`."""
+        axes = {"py": self.python, "cuda": self.capability}
+        return [prefix + value.replace(".", "") for prefix, value in axes.items() if value]
+
+    def __str__(self) -> str:
+        return "-".join([self.kind, f"v{self.level}", *self.axes])
+
+
+def jobs_of(spec: Spec) -> list[Job]:
+    """Level by level. A wheel's name has no place for a GPU, so it holds every capability."""
+    jobs = []
+    for level in spec.levels:
+        for python in spec.pythons or [None]:
+            capabilities = spec.cuda.capabilities if spec.cuda else [None]
+            jobs += [Job("conda", level, python, capability) for capability in capabilities]
+            jobs += [Job("wheel", level, python)] if spec.makes_wheels else []
+    return jobs
+
+
+def narrowed(spec: Spec, job: Job) -> Spec:
+    """The spec of this job alone."""
+    cuda = spec.cuda
+    if cuda and job.capability:
+        cuda = replace(cuda, capabilities=(job.capability,))
+    pythons = (job.python,) if job.python else ()
+    return replace(spec, levels=(job.level,), pythons=pythons, cuda=cuda)
+
+
+def build_string(spec: Spec, job: Job) -> str:
+    number = spec.build.number + NUMBER_STEP * (job.level - 1)
+    return "_".join([*job.axes, level_tag(job.level), str(number)])
+
+
+def package_file(spec: Spec, job: Job) -> str:
+    return f"{spec.name}-{spec.version}-{build_string(spec, job)}.conda"
