@@ -8,14 +8,17 @@ from support.programs import ROOT, run
 
 PROMISED = """
     Accepted ArtifactAudit BinaryAudit Claim Cpu Evidence Finding GateError GateResult
-    IsaforgeError Progress Review Target Unreadable
-    audit_artifact audit_paths check_gate parse_cpu review runs_on
+    IsaforgeError LevelCheck LevelError Progress Review Target Unreadable
+    audit_artifact audit_paths check_gate check_level parse_cpu review runs_on
 """
+ALIASES = {"GateError": "LevelError", "GateResult": "LevelCheck", "check_gate": "check_level"}
 
 
 def test_the_public_names_are_those_promised():
     assert isaforge.__all__ == PROMISED.split()
-    assert [getattr(isaforge, name).__name__ for name in isaforge.__all__] == PROMISED.split()
+    assert [getattr(isaforge, name).__name__ for name in isaforge.__all__] == [
+        ALIASES.get(name, name) for name in PROMISED.split()
+    ]
     assert set(isaforge.__all__) <= set(dir(isaforge))
     with pytest.raises(AttributeError):
         isaforge.audit_wheel  # noqa: B018

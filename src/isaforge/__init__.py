@@ -17,20 +17,21 @@ _HOMES = {
     "Cpu": "isa.cpu",
     "Evidence": "audit.results",
     "Finding": "audit.findings",
-    "GateError": "audit.checks.level",
-    "GateResult": "audit.checks.level",
     "IsaforgeError": "base.errors",
+    "LevelCheck": "audit.checks.level",
+    "LevelError": "audit.checks.level",
     "Progress": "base.progress",
     "Review": "audit.review",
     "Target": "audit.review",
     "Unreadable": "artifacts.model",
     "audit_artifact": "audit.paths",
     "audit_paths": "audit.paths",
-    "check_gate": "audit.checks.level",
+    "check_level": "audit.checks.level",
     "parse_cpu": "isa.parse",
     "review": "audit.review",
     "runs_on": "audit.checks.cpu",
 }
+_FORMER_NAMES = {"GateError": "LevelError", "GateResult": "LevelCheck", "check_gate": "check_level"}
 
 __all__ = [
     "Accepted",
@@ -43,6 +44,8 @@ __all__ = [
     "GateError",
     "GateResult",
     "IsaforgeError",
+    "LevelCheck",
+    "LevelError",
     "Progress",
     "Review",
     "Target",
@@ -50,6 +53,7 @@ __all__ = [
     "audit_artifact",
     "audit_paths",
     "check_gate",
+    "check_level",
     "parse_cpu",
     "review",
     "runs_on",
@@ -61,7 +65,7 @@ if TYPE_CHECKING:
     from isaforge.audit.artifact import ArtifactAudit
     from isaforge.audit.checks.accepted import Accepted
     from isaforge.audit.checks.cpu import runs_on
-    from isaforge.audit.checks.level import GateError, GateResult, check_gate
+    from isaforge.audit.checks.level import LevelCheck, LevelError, check_level
     from isaforge.audit.findings import Finding
     from isaforge.audit.paths import audit_artifact, audit_paths
     from isaforge.audit.results import BinaryAudit, Evidence
@@ -70,9 +74,14 @@ if TYPE_CHECKING:
     from isaforge.base.progress import Progress
     from isaforge.isa.cpu import Cpu
     from isaforge.isa.parse import parse_cpu
+
+    GateError = LevelError
+    GateResult = LevelCheck
+    check_gate = check_level
 else:
 
     def __getattr__(name):
+        name = _FORMER_NAMES.get(name, name)
         if name not in _HOMES:
             raise AttributeError(f"module 'isaforge' has no attribute {name!r}")
         return getattr(importlib.import_module(f"isaforge.{_HOMES[name]}"), name)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from isaforge.audit.checks.level import Accepted, GateError
+from isaforge.audit.checks.level import Accepted, LevelError
 from isaforge.base.errors import InvalidInputError, IsaforgeError
 from isaforge.builder import tests as build_tests
 from isaforge.builder.pipeline import BuildOptions, build
@@ -212,11 +212,11 @@ def test_a_merge_names_every_missing_part(parts):
 
 def test_a_merged_part_is_held_to_its_level_in_code_and_in_metadata(parts):
     parts.add(2, code=3)
-    with pytest.raises(GateError, match="needs more than x86-64-v2"):
+    with pytest.raises(LevelError, match="needs more than x86-64-v2"):
         parts.merge(levels=(2,))
     assert parts.merge(levels=(2,), accept=(Accepted("checked", file="libdemo.so"),)).builds
     parts.add(2, gate=1)
-    with pytest.raises(GateError, match="gated at v1"):
+    with pytest.raises(LevelError, match="gated at v1"):
         parts.merge(levels=(2,))
 
 

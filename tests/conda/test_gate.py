@@ -1,6 +1,7 @@
 import pytest
 
 from isaforge.artifacts.claims import conda_claim
+from isaforge.artifacts.conda import CondaPackage
 from isaforge.conda.channels.index import publish
 from isaforge.conda.gate import (
     admitted,
@@ -13,7 +14,7 @@ from isaforge.conda.gate import (
     pins,
 )
 from isaforge.conda.metapackage_recipe import metapackage_recipe
-from isaforge.conda.package import Package, read_index
+from isaforge.conda.package import Package
 from isaforge.isa.features import CONDA_FLOOR, FEATURES, level_features
 from support.programs import need, run
 from support.solvers import SOLVERS, would_install
@@ -104,7 +105,7 @@ def test_rattler_build_makes_the_same_packages_from_the_recipe(tmp_path):
     publish(tmp_path / "empty")
     run(*build, "--output-dir", tmp_path / "out", "--recipe", tmp_path / "recipe.yaml")
     for package in packages:
-        index = read_index(tmp_path / "out" / package.subdir / package.file_name)
+        index = CondaPackage(tmp_path / "out" / package.subdir / package.file_name).index()
         assert index["build_number"] == package.build_number
         assert tuple(index.get("depends", ())) == package.depends
         assert tuple(index.get("constrains", ())) == package.constrains

@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
+from isaforge.artifacts.conda import CondaPackage
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
 from isaforge.conda.channels.index import publish
-from isaforge.conda.package import Package, holds_files, write_package
+from isaforge.conda.package import Package, write_package
 from support.packages import pack_conda
 from support.programs import need, run
 
@@ -32,8 +33,8 @@ def test_a_package_is_the_same_bytes_each_time(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".conda", ".tar.bz2"])
 def test_a_metapackage_is_told_from_a_package_with_files(tmp_path, suffix):
-    assert holds_files(pack_conda(tmp_path / "a", {"lib/x": "x"}, suffix=suffix))
-    assert not holds_files(pack_conda(tmp_path / "b", {}, suffix=suffix))
+    assert CondaPackage(pack_conda(tmp_path / "a", {"lib/x": "x"}, suffix=suffix)).holds_files()
+    assert not CondaPackage(pack_conda(tmp_path / "b", {}, suffix=suffix)).holds_files()
 
 
 def test_a_rebuilt_file_gets_its_new_checksum(tmp_path):

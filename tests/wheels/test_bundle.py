@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from isaforge.audit.checks.level import Accepted, GateError
+from isaforge.audit.checks.level import Accepted, LevelError
 from isaforge.audit.paths import audit_artifact
 from isaforge.base.errors import IsaforgeError
 from isaforge.wheels.bundle import BundleOptions, bundle_wheels, merge
@@ -267,7 +267,7 @@ def test_a_wheel_that_needs_more_than_its_label_is_a_finding(tmp_path):
 
 def test_a_plain_wheel_beside_labelled_ones_claims_v1_unless_its_code_is_accepted(tmp_path):
     wheels = level_wheel(tmp_path, 2, labelled=False), level_wheel(tmp_path, 3)
-    with pytest.raises(GateError):
+    with pytest.raises(LevelError):
         bundled(tmp_path, *wheels)
     result = bundled(tmp_path, *wheels, accepted=[Accepted("it checks", file="_core*")])
     assert [build.level for build in result.builds] == [1, 3]

@@ -6,7 +6,7 @@ import pytest
 from variantlib.models.variant import VariantProperty
 from variantlib.variant_dist_info import VariantDistInfo
 
-from isaforge.audit.checks.level import Accepted, GateError
+from isaforge.audit.checks.level import Accepted, LevelError
 from isaforge.base.errors import IsaforgeError
 from isaforge.wheels.bundle import bundle_wheels
 from isaforge.wheels.labels import label_wheel
@@ -96,7 +96,7 @@ def test_a_spec_lets_accepted_code_through_and_a_stale_exception_is_reported(tmp
     result = isaforge("wheel", "tag", wheel, "--level", "2", "--spec", spec)
     assert "the exception for gone.so is stale" in result.stderr
     assert (tmp_path / f"demo-1.0-{TAG}-x86_64_v2.whl").exists()
-    with pytest.raises(GateError):
+    with pytest.raises(LevelError):
         tag_wheels([wheel], 2, accepted=[Accepted("another file", file="other.so")])
 
 

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import bz2
 import json
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from isaforge.artifacts.archive import chunks_of, read_metadata, reading, tar_members, zstd_stream
+from isaforge.artifacts.archive import (
+    chunks_of,
+    open_zip,
+    read_metadata,
+    reading,
+    tar_members,
+    zstd_stream,
+)
 from isaforge.artifacts.claims import conda_claim
 from isaforge.artifacts.members import PackedMember
 from isaforge.artifacts.model import Artifact, Contents
@@ -44,37 +53,59 @@ def is_conda_zip(archive: zipfile.ZipFile) -> bool:
     return _component(archive, "pkg") is not None and _component(archive, "info") is not None
 
 
-@contextmanager
-def open_conda(archive: zipfile.ZipFile, path: Path) -> Iterator[Contents]:
-    """The contents of a `.conda`, which need not have kept its file name."""
-    info, payload = _component(archive, "info"), _component(archive, "pkg")
-    if not info or not payload:
-        raise _not_a_package(path, "info-*.tar.zst and pkg-*.tar.zst")
-    with archive.open(info) as packed, zstd_stream(packed) as stream:
-        artifact = _describe(stream, path)
-    with archive.open(payload) as packed, zstd_stream(packed) as stream:
-        yield Contents(artifact, _members(stream, path), sequential=True)
+@dataclass(frozen=True)
+class CondaPackage:
+    """A package's file, in either format. It need not have kept its name."""
 
+    path: Path
 
-@contextmanager
-def open_tar_bz2(path: Path) -> Iterator[Contents]:
-    with reading(path), bz2.open(path) as stream:
-        artifact = _describe(stream, path)
-        stream.seek(0)
-        yield Contents(artifact, _members(stream, path), sequential=True)
+    def index(self) -> dict[str, Any]:
+        """Its index.json."""
+        if (data := self._read_info(INDEX)) is None:
+            raise _not_a_package(self.path, INDEX)
+        return read_record(data, f"{self.path}: {INDEX}")
+
+    def holds_files(self) -> bool:
+        """Whether it installs anything itself, which a metapackage does not."""
+        if listed := self._read_info("info/paths.json"):
+            names = re.findall(rb'"_path"\s*:\s*"([^"]*)', listed)
+        else:
+            names = (self._read_info("info/files") or b"").splitlines()
+        # rattler-build keeps the files of a recipe's tests there, even in a metapackage.
+        return any(name and not name.startswith(b"etc/conda/test-files/") for name in names)
+
+    @contextmanager
+    def contents(self) -> Iterator[Contents]:
+        artifact = describe_record(self.index(), self.path)
+        with self._tar("pkg") as stream:
+            yield Contents(artifact, _members(stream, self.path), sequential=True)
+
+    def _read_info(self, name: str) -> bytes | None:
+        with self._tar("info") as stream:
+            for info, content in tar_members(stream, self.path):
+                if info.name.removeprefix("./") == name:
+                    return read_metadata(content, f"{self.path}: {name}")
+        return None
+
+    @contextmanager
+    def _tar(self, part: str) -> Iterator[IO[bytes]]:
+        """The tar that holds `info` or `pkg`. The older format has one for both."""
+        with self.path.open("rb") as file:
+            is_old = file.read(3) == b"BZh" or self.path.name.endswith(".tar.bz2")
+        if is_old:
+            with reading(self.path), bz2.open(self.path) as stream:
+                yield stream
+            return
+        with open_zip(self.path) as archive:
+            if not is_conda_zip(archive):
+                raise _not_a_package(self.path, "info-*.tar.zst and pkg-*.tar.zst")
+            with archive.open(str(_component(archive, part))) as packed, zstd_stream(packed) as tar:
+                yield tar
 
 
 def _component(archive: zipfile.ZipFile, part: str) -> str | None:
     names = (name for name in archive.namelist() if name.endswith(".tar.zst"))
     return next((name for name in names if name.startswith(f"{part}-")), None)
-
-
-def _describe(stream: IO[bytes], path: Path) -> Artifact:
-    for info, content in tar_members(stream, path):
-        if info.name.removeprefix("./") == INDEX:
-            origin = f"{path}: {INDEX}"
-            return describe_record(read_record(read_metadata(content, origin), origin), path)
-    raise _not_a_package(path, INDEX)
 
 
 def _members(stream: IO[bytes], path: Path) -> Iterator[PackedMember]:

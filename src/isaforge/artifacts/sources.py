@@ -64,12 +64,12 @@ def open_source(source: Source) -> Iterator[Contents]:
     file = FileMember(source.name, str(source), status.st_size)
     head = file.head()
     if head.startswith(b"BZh") or source.name.endswith(".tar.bz2"):
-        with conda.open_tar_bz2(source) as contents:
+        with conda.CondaPackage(source).contents() as contents:
             yield contents
     elif head.startswith(b"PK") or source.name.endswith(PACKAGE_SUFFIXES):
         with open_zip(source) as archive:
             if source.suffix == ".conda" or conda.is_conda_zip(archive):
-                with conda.open_conda(archive, source) as contents:
+                with conda.CondaPackage(source).contents() as contents:
                     yield contents
             elif _is_zip_of_packages(archive.namelist()):
                 raise IsaforgeError(

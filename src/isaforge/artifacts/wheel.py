@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from isaforge.artifacts.archive import read_metadata, zip_chunks
+from isaforge.artifacts.archive import open_zip, read_metadata, zip_chunks
 from isaforge.artifacts.bundle import MANIFEST_NAME, read_manifest
 from isaforge.artifacts.claims import Claim, wheel_claim
 from isaforge.artifacts.members import PackedMember
+from isaforge.artifacts.metadata import Metadata
 from isaforge.artifacts.model import Artifact, Contents
 from isaforge.artifacts.variant import Properties, read_variants
+from isaforge.artifacts.wheel_files import BUILD_AGAIN, ZipEntry, recorded_files
 from isaforge.artifacts.wheel_name import WheelName
+from isaforge.base.errors import IsaforgeError
 
 
 @dataclass(frozen=True)
@@ -49,26 +54,62 @@ class DistInfo:
         return artifact
 
 
-def dist_info_of(archive: zipfile.ZipFile, path: Path) -> DistInfo:
-    """A wheel's own `.dist-info`, which is empty and nameless where it has none."""
-    names = {name for name in archive.namelist() if ".dist-info/" in name}
-    folders = {name.partition("/")[0] for name in names}
-    folder = min((each for each in folders if each.endswith(".dist-info")), default="")
+@dataclass(frozen=True)
+class Wheel:
+    """An open wheel, which can be read until it is closed."""
 
-    def read(name: str) -> bytes | None:
-        if f"{folder}/{name}" not in names:
+    path: Path
+    archive: zipfile.ZipFile
+
+    @property
+    def name(self) -> WheelName:
+        return WheelName.parse(self.path.name)
+
+    @cached_property
+    def dist_info(self) -> DistInfo:
+        found = _dist_info_folders(self.archive)
+        if len(found) != 1:
+            message = f"{self.path} has {len(found)} .dist-info folders, where a wheel has one"
+            raise IsaforgeError(message, BUILD_AGAIN)
+        return DistInfo(found[0], f"{self.path}: {found[0]}", partial(self._read, found[0]))
+
+    @property
+    def metadata(self) -> Metadata:
+        if (data := self.dist_info.read("METADATA")) is None:
+            raise IsaforgeError(f"{self.path} has no {self.dist_info.name}/METADATA", BUILD_AGAIN)
+        return Metadata.parse(data)
+
+    @cached_property
+    def members(self) -> Mapping[str, ZipEntry]:
+        """Asking for these reads the whole wheel, and raises unless it matches its RECORD."""
+        return recorded_files(self.archive, self.dist_info.name, self.path)
+
+    def _read(self, folder: str, name: str) -> bytes | None:
+        if f"{folder}/{name}" not in self.archive.NameToInfo:
             return None
-        with archive.open(f"{folder}/{name}") as stream:
-            return read_metadata(stream, f"{path}: {folder}/{name}")
+        with self.archive.open(f"{folder}/{name}") as stream:
+            return read_metadata(stream, f"{self.path}: {folder}/{name}")
 
-    return DistInfo(folder, f"{path}: {folder}", read)
+
+@contextmanager
+def open_wheel(path: Path, *, verify: bool = False) -> Iterator[Wheel]:
+    """With `verify`, a wheel that has no wheel's name or does not match its RECORD is refused."""
+    with open_zip(path) as archive:
+        wheel = Wheel(path, archive)
+        if verify:
+            _ = wheel.name, wheel.members
+        yield wheel
+
+
+def _dist_info_folders(archive: zipfile.ZipFile) -> list[str]:
+    tops = {name.partition("/")[0] for name in archive.namelist() if "/" in name}
+    return [top for top in tops if top.endswith(".dist-info")]
 
 
 def wheel_contents(archive: zipfile.ZipFile, path: Path) -> Contents:
     """A wheel, or any other zip, which is taken for a folder."""
-    dist_info = dist_info_of(archive, path)
-    if dist_info.name or path.suffix == ".whl":
-        artifact = dist_info.describe(path, WheelName.of(path))
+    if path.suffix == ".whl" or len(_dist_info_folders(archive)) == 1:
+        artifact = Wheel(path, archive).dist_info.describe(path, WheelName.of(path))
     else:
         artifact = Artifact(str(path), "folder")
     # Of two members with one name, an installer takes the later.

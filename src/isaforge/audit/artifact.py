@@ -102,6 +102,11 @@ class ArtifactAudit(Artifact):
         return (*gaps, *parts)
 
 
+def code_digests(audit: ArtifactAudit) -> frozenset[str]:
+    """The same for two artifacts whose binaries hold the same machine code."""
+    return frozenset(filter(None, (binary.code_digest for binary in audit.binaries)))
+
+
 def assemble(artifact: Artifact, scan: Scan) -> ArtifactAudit:
     binaries = dict(sorted(scan.binaries.items()))
     code, builds = _bundled(artifact, binaries) if artifact.bundle else (audit_code(binaries), ())

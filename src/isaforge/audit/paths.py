@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,9 +15,9 @@ from isaforge.audit.checks.accepted import Accepted
 from isaforge.audit.record import scan_from, scan_record
 from isaforge.audit.scan import cache as verdicts
 from isaforge.audit.scan.scanner import Scanner
-from isaforge.audit.scan.workers import core_count, map_ahead
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
+from isaforge.base.pool import WorkerPool, core_count, map_ahead
 from isaforge.base.progress import SILENT, Progress
 from isaforge.binary.decoding.backend import slow_path_warning
 
@@ -63,7 +62,7 @@ def audit_paths(
     # One artifact shows its progress in bytes, and many by their count.
     each_one, overall = (progress, SILENT) if len(found) == 1 else (SILENT, progress)
     with (
-        ThreadPoolExecutor(jobs, "isaforge-read") as readers,
+        WorkerPool(jobs) as readers,
         Scanner(jobs, (), cache=cache) as scanner,
         overall.task(description, len(found)) as advance,
     ):

@@ -1,4 +1,4 @@
-"""The sentences that the gate, the findings and the reports share."""
+"""The sentences that the level check, the findings and the reports share."""
 
 from __future__ import annotations
 

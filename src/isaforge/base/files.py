@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+import platformdirs
 
 
 @contextmanager
@@ -54,5 +55,4 @@ def sha256_of(path: Path) -> str:
 
 def cache_dir(purpose: str) -> Path:
     """The folder under the user's cache for one purpose. It may not exist yet."""
-    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(root, "isaforge", purpose)
+    return platformdirs.user_cache_path("isaforge", appauthor=False) / purpose

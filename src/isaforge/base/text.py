@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from pathlib import Path
 
 from isaforge.base.errors import IsaforgeError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _URL_SECRETS = (
     (r"(?<=://)[^/\s]+@", ""),
@@ -26,19 +17,11 @@ _URL_SECRETS = (
 
 def sniff_encoding(head: bytes) -> str:
     """The encoding of a text that begins with `head`."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:400:2], head[1:400:2]
-    if odd.count(0) > len(odd) / 2 and 0 not in even:
-        return "utf-16-le"
-    if even.count(0) > len(even) / 2 and 0 not in odd:
-        return "utf-16-be"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    guess = chardet.detect(head, encoding_era=era, max_bytes=len(head) + 1, prefer_superset=True)
+    return guess["encoding"] or "utf-8"
 
 
 def decode(data: bytes) -> str:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, pairwise
 from operator import le
 
+from isaforge.base.pool import WorkerPool
 from isaforge.binary.decoding.backend import backend
 from isaforge.binary.decoding.forms import KIND_BITS, KIND_MASK, Edge, classify
 from isaforge.binary.image import CorruptBinaryError, Image, Region
@@ -136,7 +135,7 @@ def _sweep(image: Image) -> tuple[array[int], array[int]]:
     chunks = [chunk for region in _code_regions(image) for chunk in _chunks(region, starts)]
     rows, references = array("Q"), array("Q")
     large = sum(chunk.size for chunk in chunks) > 4 * _CHUNK
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with WorkerPool() as pool:
         for more_rows, more_references in (pool.map if large else map)(sweep, chunks):
             rows.frombytes(more_rows)
             references.frombytes(more_references)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.process import run
 from isaforge.base.programs import find_program
 from isaforge.binary.elf.reader import function_at
 from isaforge.binary.formats import map_file
@@ -30,14 +30,9 @@ def demangled(names: Iterable[str]) -> dict[str, str]:
     if program is None:
         return plain
     options = ["--no-params"] if program.name == "c++filt" else []
+    command = [str(program), "--no-strip-underscore", *options]
     try:
-        result = subprocess.run(
-            [program, "--no-strip-underscore", *options],
-            input="\n".join(mangled).encode(),
-            capture_output=True,
-            timeout=60,
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        lines = run(command, given="\n".join(mangled).encode(), seconds=60).output.splitlines()
+    except OSError:
         return plain
-    lines = result.stdout.decode(errors="replace").splitlines()
     return plain | dict(zip(mangled, lines, strict=True)) if len(lines) == len(mangled) else plain

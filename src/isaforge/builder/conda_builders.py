@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import write_files
+from isaforge.base.process import own_module
 from isaforge.base.programs import require_program
 from isaforge.builder.context import BuildContext
 from isaforge.conda.channels.settings import load_settings
@@ -47,7 +47,7 @@ def build_package(context: BuildContext, job: Job, builder: str, work: Path) -> 
         log.run(_conda_build(recipe, output, channels), work, env)
     else:
         request = {"recipe": str(recipe), "output": str(output), "channels": channels}
-        child = [sys.executable, "-m", "isaforge.builder.embedded_builder"]
+        child = own_module("isaforge.builder.embedded_builder")
         log.run(child, work, env, json.dumps(request))
     packages = [*output.glob("linux-64/*.conda")]
     if len(packages) != 1:

@@ -2,36 +2,25 @@
 
 from __future__ import annotations
 
-import os
 import re
-import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import write_file
-from isaforge.base.programs import search_path
+from isaforge.base.process import run
 from isaforge.base.text import redact
-from isaforge.recipes.environment import carrier_variables
+from isaforge.levels.variables import clean_environment
 
 _TAIL = 12
 _COMPLAINT = re.compile(
     r"\berror(\[\w+\])?:|(CMake|Module\w+)\s?Error|undefined reference|\*\*\*|command not found",
     re.IGNORECASE,
 )
-# The shell that isaforge is started from must not change what a level means.
-_NOT_INHERITED = {"CARGO_ENCODED_RUSTFLAGS", "GOAMD64", "ISAFORGE_LEVEL", "PYTHONPATH"}
-
-
-def clean_environment() -> dict[str, str]:
-    """Ours, with the choice of compilers but without their flags."""
-    unwanted = _NOT_INHERITED | {name for name in carrier_variables() if "FLAGS" in name}
-    kept = {name: value for name, value in os.environ.items() if name not in unwanted}
-    return kept | {"PATH": search_path()}
 
 
 @dataclass(frozen=True)
@@ -51,23 +40,16 @@ class Log:
     ) -> None:
         """Run a command with `given` as its input. It and its children end when we do."""
         with self.appending() as output:
-            process = subprocess.Popen(
+            tool = run(
                 command,
+                given=given.encode(),
                 cwd=cwd,
                 env=clean_environment() | dict(env or {}),
-                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-            try:
-                process.communicate(given.encode())
-            except BaseException:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-                raise
-        if process.returncode:
+        if tool.status:
             raise IsaforgeError(f"{self.failure}\n{self.excerpt()}", self.remedy)
 
     @contextmanager

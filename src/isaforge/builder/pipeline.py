@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaforge.artifacts.claims import conda_claim
+from isaforge.artifacts.conda import CondaPackage
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.checks.level import GateError, GateResult, check_gate
+from isaforge.audit.checks.level import LevelCheck, LevelError, check_level
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
 from isaforge.base.locking import locked
@@ -25,7 +26,6 @@ from isaforge.builder.results import BuildResult, Built, Tested
 from isaforge.builder.tests import best_test_run, run_tests
 from isaforge.builder.warnings import review
 from isaforge.builder.wheel_builder import build_wheel
-from isaforge.conda.package import read_index
 from isaforge.isa.host import host_is_x86_64
 from isaforge.levels.flag_scan import scan_text, scan_tree
 from isaforge.spec.matrix import Job, Kind, jobs_of
@@ -54,7 +54,7 @@ class BuildOptions:
 def build(
     spec: Spec, folder: Path, options: BuildOptions | None = None, progress: Progress = SILENT
 ) -> BuildResult:
-    """Raises GateError or FailedTestsError for a finding. Nothing is published then."""
+    """Raises LevelError or FailedTestsError for a finding. Nothing is published then."""
     options, output = options or BuildOptions(), OutputFolder(folder)
     if spec.pythons and options.pythons:
         spec = replace(spec, pythons=tuple(dict.fromkeys(options.pythons)))
@@ -134,7 +134,7 @@ def _slots(
 
 def _run_jobs(
     context: BuildContext, entries: Sequence[CacheEntry], parts: Mapping[Job, Path], builder: str
-) -> Iterator[tuple[Built, GateResult]]:
+) -> Iterator[tuple[Built, LevelCheck]]:
     for number, entry in enumerate(entries, start=1):
         step, job, artifact = f"[{number}/{len(entries)}]", entry.job, entry.artifact
         reused = bool(artifact or parts)
@@ -144,10 +144,10 @@ def _run_jobs(
             doing = f"Taking {parts[job]} as {job}" if parts else f"Building {job}"
             with context.progress.task(f"{step} {doing}"), context.step_folder() as work:
                 artifact = entry.keep(_make(context, job, parts.get(job), builder, work))
-        gate = _checked(context, job, artifact)
+        check = _checked(context, job, artifact)
         platform = SUBDIR if job.kind == "conda" else WheelName.parse(artifact.name).platform
         test_run = _tested(context, entry, artifact, step)
-        yield Built(job, artifact, platform, gate.audit.requires, test_run, reused), gate
+        yield Built(job, artifact, platform, check.audit.requires, test_run, reused), check
 
 
 def _make(context: BuildContext, job: Job, part: Path | None, builder: str, work: Path) -> Path:
@@ -156,26 +156,26 @@ def _make(context: BuildContext, job: Job, part: Path | None, builder: str, work
     return label_wheel(part, job.level, work) if part else build_wheel(context, job, work)
 
 
-def _checked(context: BuildContext, job: Job, artifact: Path) -> GateResult:
+def _checked(context: BuildContext, job: Job, artifact: Path) -> LevelCheck:
     spec = context.spec
-    gate = check_gate(artifact, job.level, spec.accept)
-    if not gate.audit.files:
+    check = check_level(artifact, job.level, spec.accept)
+    if not check.audit.files:
         remedy = f"see in {context.logs} why; a script must install into $PREFIX"
         raise IsaforgeError(f"the build of {job} installed no files", remedy)
     if job.kind == "conda":
         _require_gate(artifact, job.level)
-    if gate.passed:
-        return gate
+    if check.passed:
+        return check
     in_spec = scan_text(spec.file.read_text(errors="replace"), str(spec.file))
     flags = [*in_spec, *scan_tree(context.source)][:_FLAGS_SHOWN]
-    raise GateError("\n  ".join([gate.message, *map(str, flags)]), gate.remedy)
+    raise LevelError("\n  ".join([check.message, *map(str, flags)]), check.remedy)
 
 
 def _require_gate(package: Path, level: int) -> None:
-    claimed = conda_claim(read_index(package).get("depends", ())).level
+    claimed = conda_claim(CondaPackage(package).index().get("depends", ())).level
     if claimed != level:
         message = f"{package.name} is gated at v{claimed}, so the wrong CPUs would get it"
-        raise GateError(message, "build it from this spec's recipe, with no gate in requirements")
+        raise LevelError(message, "build it from this spec's recipe, with no gate in requirements")
 
 
 def _tested(context: BuildContext, entry: CacheEntry, artifact: Path, step: str) -> Tested:

@@ -15,7 +15,7 @@ from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.cpu import lacking
 from isaforge.audit.paths import audit_paths
 from isaforge.builder.context import ACTIVATE, BuildContext
-from isaforge.builder.log import Log, clean_environment
+from isaforge.builder.log import Log
 from isaforge.builder.results import FailedTestsError, Tested
 from isaforge.conda.channels.index import publish
 from isaforge.conda.channels.opening import open_channels
@@ -26,6 +26,7 @@ from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import CONDA_FLOOR, display, level_features
 from isaforge.isa.host import host_cpu
 from isaforge.isa.names import described_cpu, level_cpu, named_cpu
+from isaforge.levels.variables import clean_environment
 from isaforge.recipes.conda import commands_script
 from isaforge.spec.matrix import Job, build_string
 from isaforge.spec.model import RUNNING_PYTHON, Spec

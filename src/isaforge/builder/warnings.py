@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from isaforge.artifacts.platform_tags import glibc_of
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.checks.level import GateResult
+from isaforge.audit.artifact import ArtifactAudit, code_digests
+from isaforge.audit.checks.level import LevelCheck
 from isaforge.builder.merge import same_version
 from isaforge.builder.release import OutputFolder
 from isaforge.builder.results import Built
 from isaforge.isa.features import LEVELS
+from isaforge.levels.identical import identical_builds
 from isaforge.levels.names import wheel_label
 from isaforge.spec.matrix import Job, package_file
 from isaforge.spec.model import Spec
@@ -24,22 +26,22 @@ _OLD_GLIBC = 28
 
 
 def review(
-    spec: Spec, output: OutputFolder, done: Sequence[tuple[Built, GateResult]], current: Set[Job]
+    spec: Spec, output: OutputFolder, done: Sequence[tuple[Built, LevelCheck]], current: Set[Job]
 ) -> Iterator[str]:
     """`current` are the jobs whose last build, in this run or before, is of today's source."""
-    for built, gate in done:
-        yield from gate.cautions
+    for built, check in done:
+        yield from check.cautions
         wheel = WheelName.of(built.path)
         if wheel and not same_version(wheel.version, spec.version):
             yield f"the project calls its wheels {wheel.version}, and the spec says {spec.version}"
         # The audit leaves out the files that the spec accepts.
-        if not (gate.audit.binaries or gate.audit.unanalysed or spec.accept):
+        if not (check.audit.binaries or check.audit.unanalysed or spec.accept):
             yield f"{spec.name} holds no compiled code, so its levels are all the same"
         if spec.test and not built.test_run.tested:
             yield f"{built.job} is untested: {built.test_run.reason}"
     # An exception that v1 needs is rightly unused at v3.
     for accepted in spec.accept:
-        if all(accepted in gate.stale for _, gate in done):
+        if all(accepted in check.stale for _, check in done):
             yield f"the exception for {accepted} is stale: none of these builds needs it"
     if 1 not in spec.levels:
         yield "the spec has no v1, so an old or unknown CPU can install nothing"
@@ -69,14 +71,13 @@ def _left_behind(
             )
 
 
-def _same_code(done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
+def _same_code(done: Sequence[tuple[Built, LevelCheck]]) -> Iterator[str]:
     """Two neighbouring levels may well compile alike; all of them seldom do."""
-    codes: dict[Job, list[frozenset[str]]] = defaultdict(list)
-    for built, gate in done:
-        digests = frozenset(filter(None, (binary.code_digest for binary in gate.audit.binaries)))
-        codes[replace(built.job, level=1)].append(digests)
-    for job, levels in codes.items():
-        if len(levels) > 1 and len(set(levels)) == 1 and levels[0]:
+    audits: dict[Job, list[ArtifactAudit]] = defaultdict(list)
+    for built, check in done:
+        audits[replace(built.job, level=1)].append(check.audit)
+    for job, levels in audits.items():
+        if 0 < len(list(identical_builds(levels, code_digests))) == len(levels) - 1:
             yield (
                 f"every level's {'wheel' if job.kind == 'wheel' else 'conda package'} has the same"
                 " code: either the level never reached the compiler, or it gains nothing here"
@@ -85,8 +86,8 @@ def _same_code(done: Sequence[tuple[Built, GateResult]]) -> Iterator[str]:
 
 def _new_glibc(spec: Spec, builds: Sequence[Built]) -> Iterator[str]:
     for built in builds:
-        minors = map(int, re.findall(r"manylinux_2_(\d+)", built.platform))
-        if not spec.glibc and (minor := min(minors, default=0)) > _OLD_GLIBC:
+        _, minor = glibc_of(built.platform) or (2, 0)
+        if not spec.glibc and minor > _OLD_GLIBC:
             yield (
                 f"the wheels need glibc 2.{minor}, which the systems of many old CPUs lack;"
                 ' `glibc: "2.17"` in the spec lowers that'

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import shlex
 import shutil
-import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
+from isaforge.artifacts.platform_tags import manylinux_tag
+from isaforge.artifacts.wheel import open_wheel
+from isaforge.artifacts.wheel_files import ZipEntry, write_wheel
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir
+from isaforge.base.process import run
 from isaforge.base.programs import find_program, require_program
 from isaforge.builder.context import ACTIVATE, BuildContext
 from isaforge.recipes.conda import CONDA_GLIBC, compilers, level_script
-from isaforge.recipes.wheel_plan import platform_tag
 from isaforge.spec.matrix import Job
 from isaforge.spec.model import RUNNING_PYTHON, Spec
-from isaforge.wheels.archive import ZipEntry, open_wheel, write_wheel
 from isaforge.wheels.labels import label_wheel
 
 _HOST_COMPILERS = {"c": "cc", "cxx": "c++", "fortran": "gfortran", "rust": "cargo", "go": "go"}
@@ -49,7 +50,7 @@ def build_wheel(context: BuildContext, job: Job, work: Path) -> Path:
         raise IsaforgeError(message, f"publish it as it is, or see in {log.path} what went wrong")
     # Our own audit follows, and unlike auditwheel's it knows the level.
     repair = [sys.executable, "-m", "auditwheel", "repair", "--disable-isa-ext-check"]
-    floor = ["--plat", platform_tag(spec.glibc)] if spec.glibc else []
+    floor = ["--plat", manylinux_tag(spec.glibc)] if spec.glibc else []
     log.run([*repair, *floor, "-w", repaired, wheel], work)
     (wheel,) = repaired.glob("*.whl")
     return label_wheel(_without_local_paths(wheel, work / "clean"), job.level, work / "labelled")
@@ -79,13 +80,13 @@ def _toolchain(spec: Spec, job: Job) -> list[str]:
 def _without_local_paths(wheel: Path, folder: Path) -> Path:
     """Drop the library paths of this machine, which compilers and Python's own flags add."""
     folder.mkdir()
-    with open_wheel(wheel) as source:
+    with open_wheel(wheel, verify=True) as source:
         members = dict(source.members)
         for number, (name, member) in enumerate(source.members.items()):
             member.extract(file := folder / str(number))
             if _dropped_local_paths(file):
                 members[name] = ZipEntry.of(file, executable=member.executable)
-        write_wheel(folder / wheel.name, source.dist_info, members)
+        write_wheel(folder / wheel.name, source.dist_info.name, members)
     return folder / wheel.name
 
 
@@ -94,10 +95,10 @@ def _dropped_local_paths(binary: Path) -> bool:
         if stream.read(4) != b"\x7fELF":
             return False
     patchelf = require_program("patchelf", "pip install patchelf")
-    shown = subprocess.run([patchelf, "--print-rpath", binary], capture_output=True, text=True)
-    paths = shown.stdout.strip().split(":")
+    paths = run([patchelf, "--print-rpath", binary]).output.strip().split(":")
     kept = [path for path in paths if not path.startswith("/")]
     if kept != paths:
         change = ["--force-rpath", "--set-rpath", ":".join(kept)] if kept else ["--remove-rpath"]
-        subprocess.run([patchelf, *change, binary], check=True)
+        if (edit := run([patchelf, *change, binary])).status:
+            raise IsaforgeError(f"patchelf cannot edit a library of the wheel: {edit.last_words}")
     return kept != paths

@@ -70,7 +70,7 @@ def command(
     Nothing is published unless every build passes. Finished builds are kept, so the same command
     goes on after a failure or an interrupt.
     """
-    from isaforge.audit.checks.level import GateError
+    from isaforge.audit.checks.level import LevelError
     from isaforge.builder.pipeline import BuildOptions, build
     from isaforge.builder.results import FailedTestsError
     from isaforge.report import build as report
@@ -89,7 +89,7 @@ def command(
     _stop_as_on_ctrl_c()
     try:
         result = build(spec, output, chosen, TerminalProgress())
-    except (GateError, FailedTestsError) as finding:
+    except (LevelError, FailedTestsError) as finding:
         terminal.error(finding)
         if as_json:
             report.show_refusal_json(spec, finding)

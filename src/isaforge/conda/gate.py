@@ -21,7 +21,13 @@ from isaforge.isa.features import (
     prerequisites,
 )
 from isaforge.isa.names import archspec_names, level_cpu, named_cpu
-from isaforge.levels.names import FEATURE_GATE_PREFIX, LEVEL_GATE, pin_name
+from isaforge.levels.names import (
+    FEATURE_GATE_PREFIX,
+    LEVEL_GATE,
+    level_tag,
+    pin_name,
+)
+from isaforge.levels.numbers import build_number
 
 _LICENSE = "MIT"
 
@@ -42,7 +48,7 @@ class Gating:
     def rank(self) -> int:
         """A build number that is higher for a build that asks more of the CPU."""
         implied = self.features.union(*map(prerequisites, self.features))
-        return 100 * (self.level - 1) + len(implied - floor_cpu(self.level).features)
+        return build_number(self.level, len(implied - floor_cpu(self.level).features))
 
     def assumes(self, required: frozenset[str]) -> frozenset[str]:
         """The `required` features that come with these gates in practice, and not by definition."""
@@ -51,11 +57,6 @@ class Gating:
 
     def admits(self, cpu: Cpu) -> bool:
         return cpu.level >= self.level and not cpu.lacks(self.features)
-
-
-def level_tag(level: int) -> str:
-    """The part of a build string that says its level, and that a pin matches."""
-    return f"x86_64_v{level}"
 
 
 def level_dependency(level: int, gate: str = LEVEL_GATE) -> list[str]:

@@ -1,4 +1,4 @@
-"""Writing conda packages directly, always to the same bytes, and reading what they say."""
+"""Writing conda packages directly, always to the same bytes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import hashlib
 import io
 import json
 import os
-import re
 import tarfile
 import zipfile
 from collections.abc import Mapping
@@ -14,12 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from conda_package_streaming.package_streaming import stream_conda_info
-
-from isaforge.artifacts.archive import read_metadata, reading
-from isaforge.artifacts.conda import INDEX, read_record
+from isaforge.artifacts.conda import INDEX
 from isaforge.base.compression import zstd
-from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import replacing, sha256_of
 
 PREFIX_PLACEHOLDER = "/opt/anaconda1anaconda2anaconda3"
@@ -70,32 +65,6 @@ def write_package(
             with archive.open(entry, "w", force_zip64=large) as stream:
                 _write_tar(stream, members)
     return path
-
-
-def read_index(path: Path) -> dict[str, Any]:
-    """A package's index.json."""
-    return read_record(_read_info(path, INDEX) or b"", f"{path}: {INDEX}")
-
-
-def holds_files(path: Path) -> bool:
-    """Whether a package installs anything itself, which a metapackage does not."""
-    if listed := _read_info(path, "info/paths.json"):
-        names = re.findall(rb'"_path"\s*:\s*"([^"]*)', listed)
-    else:
-        names = (_read_info(path, "info/files") or b"").splitlines()
-    # rattler-build keeps the files of a recipe's tests there, even in a metapackage.
-    return any(name and not name.startswith(b"etc/conda/test-files/") for name in names)
-
-
-def _read_info(path: Path, name: str) -> bytes | None:
-    with reading(path), path.open("rb") as stream:
-        try:
-            for tar, member in stream_conda_info(path.name, stream):
-                if member.name.removeprefix("./") == name and (data := tar.extractfile(member)):
-                    return read_metadata(data, f"{path}: {name}")
-        except (LookupError, ValueError):
-            raise IsaforgeError(f"{path} is not a conda package", "get it again") from None
-    return None
 
 
 def _info(package: Package, files: Mapping[str, Content]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ BLOCK_SIZE = 1 << 18
 MARGIN = 8000
 
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")
-_CONTROL = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
+_NOT_TEXT = re.compile(r"[\ufffd\x00-\x07\x0e-\x1a\x1c-\x1f]")
 _HEAD_SIZE = 4096
 
 
@@ -74,6 +74,6 @@ def _decoded(stream: BinaryIO, name: str, advance: Callable[[int], None]) -> Ite
 
 
 def _is_binary(head: bytes, encoding: str) -> bool:
-    """A log may hold some control characters. One in nine of compressed data's bytes is one."""
+    """A log may hold some control characters and stray bytes. Compressed data is half such."""
     text = head.decode(encoding, "replace")
-    return len(_CONTROL.findall(text)) > len(text) * (0.05 if encoding == "cp1252" else 0.25)
+    return len(_NOT_TEXT.findall(text)) > len(text) / 4

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,13 +10,12 @@ from typing import Literal
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_of
 from isaforge.levels.flags import gcc_flag, rustc_flag
-from isaforge.levels.names import pin_name
+from isaforge.levels.names import pin_name, tagged_level
 
 UNHIDE_FEATURES = (
     "set its CPU type to `host` (Proxmox, QEMU) or `host-passthrough` (libvirt), or turn off "
     "processor compatibility (Hyper-V) or EVC (VMware); then power-cycle it"
 )
-_LEVELLED_BUILD = re.compile(r"x86_64_v([2-4])")
 
 
 @dataclass(frozen=True)
@@ -38,8 +36,8 @@ def ways_out(package: Culprit | None, missing: Collection[str], cpu: Cpu | None)
     level = cpu.level if cpu else 1
     if not package:
         return [*steps, _rebuild(level)]
-    built_for = _LEVELLED_BUILD.search(package.build or "")
-    if built_for and int(built_for[1]) > level and all(map(level_of, missing)):
+    built_for = tagged_level(package.build or "")
+    if built_for and built_for > level and all(map(level_of, missing)):
         return [*steps, _lower_variant(package, level)]
     if package.installer == "pip" and cpu:
         steps.append(_other_release(package, cpu))

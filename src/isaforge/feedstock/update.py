@@ -9,6 +9,7 @@ from pathlib import Path
 
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.base.files import write_files
+from isaforge.base.process import run
 from isaforge.base.programs import require_program
 from isaforge.base.progress import SILENT, Progress
 from isaforge.feedstock.edit.changes import Request, edit_feedstock
@@ -86,18 +87,10 @@ def _rerender(
     if pinning:
         command += ["--no-check-uptodate", "--exclusive-config-file", pinning.resolve()]
     with progress.task(f"rerendering {folder}"):
-        process = subprocess.run(
-            command,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        )
-    if process.returncode == 0:
+        process = run(command, cwd=folder, stderr=subprocess.STDOUT)
+    if process.status == 0:
         return replace(result, rerendered=True)
-    cause = process.stdout.strip().rpartition("\n")[2][:300]
+    cause = process.last_words[:300]
     remedy = "the recipe is edited; run `conda-smithy rerender` there, or if offline give --pinning"
     problem = Problem(str(folder), None, f"conda-smithy rerender failed: {cause}", remedy)
     return replace(result, rerender_failure=problem)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from isaforge.isa.features import level_name
+
 _MSVC_ARCH = {2: "/arch:SSE4.2", 3: "/arch:AVX2", 4: "/arch:AVX512"}
 
 
 def target_cpu(level: int) -> str:
     """The level as gcc, clang, gfortran and rustc spell it."""
-    return "x86-64" if level == 1 else f"x86-64-v{level}"
+    return "x86-64" if level == 1 else level_name(level)
 
 
 def gcc_flag(level: int) -> str:

@@ -13,8 +13,10 @@ from isaforge.base.templating import render_template
 from isaforge.base.text import read_text
 from isaforge.conda.gate import level_dependency
 from isaforge.levels import flags
-from isaforge.recipes.environment import RUST_TARGET, RUST_TARGET_FLAGS, carriers
-from isaforge.spec.matrix import NUMBER_STEP
+from isaforge.levels.names import TAG_PREFIX
+from isaforge.levels.numbers import offset_formula
+from isaforge.levels.variables import RUST_TARGET, RUST_TARGET_FLAGS
+from isaforge.recipes.environment import carriers
 from isaforge.spec.model import RemoteSource, Spec
 
 HEADER = "Written by `isaforge generate`. To change it, change the spec."
@@ -138,7 +140,8 @@ def _values(spec: Spec, site: Site) -> dict[str, object]:
     about = {key: getattr(spec.about, key) for key in ("homepage", "summary", "license")}
     return _script_values(spec) | {
         "site": site,
-        "step": NUMBER_STEP,
+        "offset": offset_formula,
+        "tag_prefix": TAG_PREFIX,
         "source": _source(spec, site.folder),
         "crate_licenses": _CRATE_LICENSES if "rust" in build.languages else None,
         "license_bundler": LICENSE_BUNDLER,

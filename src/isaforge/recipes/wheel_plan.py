@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from isaforge.artifacts.platform_tags import manylinux_tag
 from isaforge.levels.names import wheel_label
 from isaforge.recipes.environment import level_environment
 from isaforge.spec.model import Spec
@@ -13,7 +14,7 @@ _SCHEMA = 1
 
 def wheel_plan(spec: Spec) -> str:
     """Without a glibc floor, the platform tag is known only once auditwheel has seen a wheel."""
-    platform = platform_tag(spec.glibc) if spec.glibc else "linux_x86_64"
+    platform = manylinux_tag(spec.glibc) if spec.glibc else "linux_x86_64"
     interpreters = ["cp" + python.replace(".", "") for python in spec.pythons]
     levels = [
         {
@@ -26,7 +27,3 @@ def wheel_plan(spec: Spec) -> str:
     ]
     plan = {"schema": _SCHEMA, "name": spec.name, "version": spec.version, "levels": levels}
     return json.dumps(plan, indent=2) + "\n"
-
-
-def platform_tag(glibc: str) -> str:
-    return f"manylinux_{glibc.replace('.', '_')}_x86_64"

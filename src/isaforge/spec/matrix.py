@@ -5,11 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from isaforge.conda.gate import level_tag
+from isaforge.levels.names import level_tag
+from isaforge.levels.numbers import build_number
 from isaforge.spec.model import Spec
-
-NUMBER_STEP = 100
-"""What each level adds to the build number, by which solvers prefer it."""
 
 Kind = Literal["conda", "wheel"]
 
@@ -54,7 +52,7 @@ def narrowed(spec: Spec, job: Job) -> Spec:
 
 
 def build_string(spec: Spec, job: Job) -> str:
-    number = spec.build.number + NUMBER_STEP * (job.level - 1)
+    number = build_number(job.level, spec.build.number)
     return "_".join([*job.axes, level_tag(job.level), str(number)])
 
 

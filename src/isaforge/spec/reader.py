@@ -65,7 +65,7 @@ def read_spec(file: Path) -> Spec | SelectorSpec:
 
 
 def accepted_in(file: Path) -> tuple[Accepted, ...]:
-    """The exceptions to the gate that a spec accepts."""
+    """The exceptions to the level check that a spec accepts."""
     spec = read_spec(file)
     return spec.accept if isinstance(spec, Spec) else ()
 

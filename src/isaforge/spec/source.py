@@ -6,7 +6,6 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 import tarfile
 import tempfile
 import zipfile
@@ -18,6 +17,7 @@ from pathlib import Path
 from isaforge.base.download import RemoteFile, download
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
+from isaforge.base.process import run
 from isaforge.base.programs import find_program
 from isaforge.base.progress import SILENT, Progress
 from isaforge.levels.flag_scan import is_output_folder
@@ -123,7 +123,7 @@ def _git_ignored(source: Path) -> list[Path]:
 def _git_files(folder: Path, *options: str) -> list[Path]:
     if not (git := find_program("git")):
         return []
-    listed = subprocess.run([git, "ls-files", "-z", *options], cwd=folder, capture_output=True)
+    listed = run([git, "ls-files", "-z", *options], cwd=folder)
     return [folder / os.fsdecode(name) for name in listed.stdout.split(b"\0") if name]
 
 

@@ -11,6 +11,7 @@ from typing import Literal
 import rattler
 import requests
 
+from isaforge.artifacts.conda import CondaPackage
 from isaforge.artifacts.subdirs import X86_PLATFORMS
 from isaforge.base.download import NotFoundError, fetch, local_path
 from isaforge.base.errors import IsaforgeError
@@ -20,7 +21,6 @@ from isaforge.conda.channels.index import INDEX, INSTRUCTIONS, read_document, su
 from isaforge.conda.channels.opening import Channel
 from isaforge.conda.channels.records import Record
 from isaforge.conda.channels.settings import load_settings
-from isaforge.conda.package import read_index
 from isaforge.survey.patch.instructions import (
     Instructions,
     are_instructions,
@@ -134,7 +134,7 @@ class CondaChannel:
     def _unindexed(self, path: Path, instructions: Instructions) -> Published:
         """A file as conda-index is going to list it."""
         try:
-            index = read_index(path)
+            index = CondaPackage(path).index()
             size, checksum = self._store.measure(str(path))
             version = str(rattler.Version(str(index.get("version", ""))))
         except (IsaforgeError, OSError, rattler.exceptions.InvalidVersionError) as error:

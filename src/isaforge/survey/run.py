@@ -14,9 +14,9 @@ from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.results import Evidence
 from isaforge.audit.scan.cache import analyser_id
-from isaforge.audit.scan.workers import core_count
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir
+from isaforge.base.pool import core_count
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import counted, redact
 from isaforge.binary.decoding.backend import slow_path_warning

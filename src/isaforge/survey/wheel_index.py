@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,10 +17,10 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.scan.workers import map_ahead
 from isaforge.base.download import NotFoundError, RemoteFile, headers_of, local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.package_index import project_files, project_names, root_files
+from isaforge.base.pool import WorkerPool, map_ahead
 from isaforge.base.text import printable, redact
 from isaforge.survey.published import Published, Selection, is_pattern, matches_any
 from isaforge.survey.store import Store
@@ -66,7 +66,7 @@ class WheelIndex:
                 if is_selected(wheel):
                     yield self._described_by_file(wheel, path)
             return
-        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+        with WorkerPool(_CONNECTIONS) as pool:
             linked = filter(is_selected, self._linked(names, pool))
             for wheel in map_ahead(pool, _described_by_server, linked, _CONNECTIONS):
                 local = local_path(wheel.url)

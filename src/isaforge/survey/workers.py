@@ -4,19 +4,13 @@ from __future__ import annotations
 
 import importlib
 import logging
-import multiprocessing
-import os
-import shutil
-import signal
-import tempfile
-import threading
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
+from concurrent.futures import Executor, Future
+from functools import partial
 from queue import SimpleQueue
 
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.pool import WorkerDiedError, WorkerPool
 from isaforge.base.progress import Progress
 from isaforge.base.text import redact
 from isaforge.survey.examine import Reading
@@ -34,11 +28,10 @@ _CRASH_REMEDY = "if memory ran out, survey again with fewer --jobs, or larger wo
 
 
 def on_this_machine(examine: Examine, files: Iterator[Published], jobs: int) -> Readings:
-    """A process that dies takes the pool with it, so its files are then tried one at a time."""
-    while suspects := (yield from _until_a_crash(examine, files, jobs)):
-        for file in suspects:
-            if (yield from _until_a_crash(examine, iter([file]), 1)):
-                yield file, Reading.failed(file, _CRASH, _CRASH_REMEDY)
+    """Each file is read in a process, so one that crashes the reader costs no other its result."""
+    with WorkerPool(jobs) as pool:
+        apart = partial(pool.in_process, examine)
+        yield from _as_done(pool, apart, files, jobs * _QUEUED_PER_PROCESS, WorkerDiedError)
 
 
 def on_cluster(
@@ -62,11 +55,9 @@ def on_cluster(
             progress.note(f"Waiting for workers to join {where}")
         executor = client.get_executor(pure=False)
         try:
-            for file, future in _as_done(executor, examine, files, _QUEUED_ON_CLUSTER):
-                try:
-                    yield file, future.result()
-                except distributed.KilledWorker:
-                    yield file, Reading.failed(file, _CRASH, _CRASH_REMEDY)
+            yield from _as_done(
+                executor, examine, files, _QUEUED_ON_CLUSTER, distributed.KilledWorker
+            )
         except IsaforgeError:
             raise
         except Exception as error:  # a lost connection, or whatever a worker could not import
@@ -77,66 +68,24 @@ def on_cluster(
 
 
 def _as_done(
-    executor: Executor, examine: Examine, files: Iterator[Published], at_once: int
-) -> Iterator[tuple[Published, Future[Reading]]]:
-    """Files as their work ends. A broken executor gets no more of them."""
+    executor: Executor,
+    examine: Examine,
+    files: Iterator[Published],
+    at_once: int,
+    crash: type[Exception],
+) -> Readings:
+    """Files as their work ends. `crash` is what the executor raises for a worker that died."""
     running: dict[Future[Reading], Published] = {}
     done: SimpleQueue[Future[Reading]] = SimpleQueue()
-    is_broken = False
     while True:
-        while not is_broken and len(running) < at_once and (file := next(files, None)):
-            try:
-                future = executor.submit(examine, file)
-            except BrokenExecutor as error:
-                future, is_broken = Future(), True
-                future.set_exception(error)
+        while len(running) < at_once and (file := next(files, None)):
+            future = executor.submit(examine, file)
             running[future] = file
             future.add_done_callback(done.put)
         if not running:
             return
-        future = done.get()
-        yield running.pop(future), future
-
-
-def _until_a_crash(
-    examine: Examine, files: Iterator[Published], jobs: int
-) -> Generator[tuple[Published, Reading], None, list[Published]]:
-    """Returns the files that were in hand if a process died."""
-    suspects = []
-    with _processes(jobs) as pool:
-        for file, future in _as_done(pool, examine, files, jobs * _QUEUED_PER_PROCESS):
-            if isinstance(future.exception(), BrokenExecutor):
-                suspects.append(file)
-            else:
-                yield file, future.result()
-    return suspects
-
-
-@contextmanager
-def _processes(jobs: int) -> Iterator[Executor]:
-    """A pool whose processes end with the block or with this process, even on SIGKILL."""
-    context = multiprocessing.get_context("spawn")
-    their_end, our_end = context.Pipe(duplex=False)
-    with (
-        tempfile.TemporaryDirectory(prefix="isaforge-", ignore_cleanup_errors=True) as scratch,
-        their_end,
-        our_end,
-        ProcessPoolExecutor(jobs, context, _start_process, (their_end, scratch)) as pool,
-    ):
+        file = running.pop(future := done.get())
         try:
-            yield pool
-        except BaseException:
-            our_end.close()
-            raise
-
-
-def _start_process(lifeline: Connection, scratch: str) -> None:
-    def end_when_cut() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv_bytes()
-        shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    tempfile.tempdir = scratch
-    threading.Thread(target=end_when_cut, daemon=True).start()
+            yield file, future.result()
+        except crash:
+            yield file, Reading.failed(file, _CRASH, _CRASH_REMEDY)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.process import run
 from isaforge.base.programs import find_program
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import feature_named, ordered, prerequisites
@@ -150,11 +151,4 @@ def _refused(qemu: Path) -> frozenset[str]:
 
 
 def _output(qemu: Path, *arguments: str) -> str:
-    return subprocess.run(
-        [qemu, *arguments],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    ).stdout
+    return run([qemu, *arguments], stderr=subprocess.STDOUT).output

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import email
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
+from isaforge.artifacts.wheel import open_wheel
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.cpu import check_cpu, chosen_build, lacking, runs_on
 from isaforge.audit.checks.tags import TagTarget, tag_misfits
@@ -20,7 +20,6 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_covering
-from isaforge.wheels.archive import open_wheel
 from isaforge.wheels.interpreter import Interpreter
 from isaforge.wheels.offers import Offer, find_offers
 from isaforge.wheels.ordering import Rank, UnsuitableError
@@ -160,13 +159,12 @@ class _Chooser:
             self._downloaded.add(offer.release)
         path = _verified_copy(offer, self.progress)
         try:
-            with open_wheel(path) as wheel:
-                metadata = wheel.members[f"{wheel.dist_info}/METADATA"].read()
+            with open_wheel(path, verify=True) as wheel:
+                requires_python = wheel.metadata.get("Requires-Python")
             audit = audit_artifact(path, progress=self.progress)
         except IsaforgeError as error:
             self.reject(offer, error.message.replace(str(path), "it", 1), unreadable=True)
             return None
-        requires_python = email.message_from_bytes(metadata)["Requires-Python"]
         if audit.damaged:
             self.reject(offer, f"its {audit.damaged[0].file} is damaged", unreadable=True)
         elif not _admits(requires_python, self.python):

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import email
 import json
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from packaging.utils import InvalidSdistFilename, parse_sdist_filename
 
-from isaforge.artifacts.archive import open_zip, read_metadata
 from isaforge.artifacts.variant import read_variants
+from isaforge.artifacts.wheel import open_wheel
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import InvalidInputError, IsaforgeError, Problem
 from isaforge.base.files import sha256_of, write_files
 from isaforge.base.templating import render_template
-from isaforge.wheels.archive import dist_info_in
+from isaforge.levels.identical import identical_builds
 from isaforge.wheels.labels import VARIANT_FILE, variants_text
 
 _GENERATOR = '<meta name="generator" content="isaforge">'
@@ -111,12 +110,12 @@ def _read_wheels(folder: Path) -> list[_Listed]:
 
 def _read_wheel(path: Path) -> _Listed:
     name = WheelName.parse(path.name)
-    with open_zip(path) as archive:
-        dist_info = dist_info_in(archive, path)
-        metadata = email.message_from_bytes(_read(archive, f"{dist_info}/METADATA", path))
+    with open_wheel(path) as wheel:
+        dist_info, requires_python = wheel.dist_info.name, wheel.metadata.get("Requires-Python")
         variant = {}
         if name.label:
-            data = _read(archive, f"{dist_info}/{VARIANT_FILE}", path)
+            if (data := wheel.dist_info.read(VARIANT_FILE)) is None:
+                raise IsaforgeError(f"{path.name} has no {dist_info}/{VARIANT_FILE}", _LABEL_AGAIN)
             if set(read_variants(data, f"{VARIANT_FILE} in {path.name}")) != {name.label}:
                 raise IsaforgeError(
                     f"{path.name} has another label in its {VARIANT_FILE}", _LABEL_AGAIN
@@ -124,18 +123,10 @@ def _read_wheel(path: Path) -> _Listed:
             variant = json.loads(data)
         payload = frozenset(
             (info.filename, info.CRC)
-            for info in archive.infolist()
+            for info in wheel.archive.infolist()
             if not info.is_dir() and not info.filename.startswith(f"{dist_info}/")
         )
-    return _Listed(path, name, metadata["Requires-Python"], variant, payload)
-
-
-def _read(archive: zipfile.ZipFile, member: str, wheel: Path) -> bytes:
-    if member not in archive.namelist():
-        remedy = _LABEL_AGAIN if member.endswith(VARIANT_FILE) else "build it again"
-        raise IsaforgeError(f"{wheel.name} has no {member}", remedy)
-    with archive.open(member) as stream:
-        return read_metadata(stream, f"{member} in {wheel.name}")
+    return _Listed(path, name, requires_python, variant, payload)
 
 
 def _merged(wheels: Sequence[_Listed]) -> dict[str, Any]:
@@ -232,10 +223,13 @@ def _project(name: str, links: Iterable[_Link], wheels: Iterable[_Listed]) -> In
 def _pitfalls(release: Sequence[_Listed]) -> Iterator[str]:
     """What would go wrong for pip, which sees only the plain wheels."""
     plain = [wheel for wheel in release if not wheel.name.label]
-    for wheel in release:
-        if wheel.name.label in (None, "null"):
-            continue
-        if twin := next((other for other in plain if other.payload == wheel.payload), None):
+    labelled = [wheel for wheel in release if wheel.name.label not in (None, "null")]
+    twins = {
+        one.path: other
+        for one, other in identical_builds([*plain, *labelled], attrgetter("payload"))
+    }
+    for wheel in labelled:
+        if (twin := twins.get(wheel.path)) and twin in plain:
             yield (
                 f"{twin.path.name} holds the same files as {wheel.path.name}, "
                 "and pip installs it on any CPU"

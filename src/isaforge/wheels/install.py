@@ -10,6 +10,7 @@ from pathlib import Path
 
 from isaforge.base.download import local_path
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.process import started
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
 from isaforge.wheels.choose import Choice
@@ -36,15 +37,10 @@ def install_wheel(
 
 
 def _pip_install(choice: Choice, arguments: Sequence[str], progress: Progress) -> None:
-    with subprocess.Popen(
-        [*choice.python.pip(), "install", "--disable-pip-version-check", *arguments],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    ) as pip:
+    command = [*choice.python.pip(), "install", "--disable-pip-version-check", *arguments]
+    with started(command, stdin=None, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as pip:
         for line in pip.stdout or ():
-            progress.note(redact(line.rstrip()))
+            progress.note(redact(line.decode(errors="replace").rstrip()))
     if pip.returncode:
         raise IsaforgeError(
             f"pip could not install {choice.requirement.name}", "see its message above"

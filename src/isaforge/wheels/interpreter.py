@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from isaforge.artifacts.environments import active_environment
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.text import decode
+from isaforge.base.process import run
 
 # Its own pip has the last word on tags. Without one, it borrows our `packaging`.
 _DESCRIBE = """
@@ -65,11 +64,11 @@ def find_interpreter(python: str | None = None) -> Interpreter:
     else:
         raise IsaforgeError(f"there is no Python at {python}", "name a Python, or its environment")
     our_packages = Path(packaging.__file__).parents[1]
-    result = subprocess.run([path, "-I", "-c", _DESCRIBE, our_packages], capture_output=True)
+    result = run([path, "-I", "-c", _DESCRIBE, our_packages])
     try:
         version, tags, installed, has_pip = json.loads(result.stdout.splitlines()[-1])
     except (ValueError, IndexError):
-        cause = decode(result.stderr).strip().rpartition("\n")[2] or "it gave no answer"
+        cause = result.last_words or "it gave no answer"
         raise IsaforgeError(
             f"cannot ask {path} which wheels it takes: {cause}", "name a Python of 3.8 or later"
         ) from None

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from isaforge.artifacts.variant import NAMESPACE
+from isaforge.artifacts.wheel import open_wheel
+from isaforge.artifacts.wheel_files import ZipEntry, write_wheel
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.files import replacing
 from isaforge.levels.names import wheel_label
-from isaforge.wheels.archive import ZipEntry, open_wheel, write_wheel
 
 VARIANT_FILE = "variant.json"
 
@@ -35,14 +36,14 @@ def labelled_path(wheel: Path, level: int, folder: Path) -> Path:
 
 
 def write_labelled(wheel: Path, level: int, target: Path) -> None:
-    with open_wheel(wheel) as source:
+    with open_wheel(wheel, verify=True) as source:
         members = dict(source.members)
-        members.pop(f"{source.dist_info}/{VARIANT_FILE}", None)
+        members.pop(f"{source.dist_info.name}/{VARIANT_FILE}", None)
         if label := wheel_label(level):
             variants = {label: {NAMESPACE: {"level": [f"v{level}"]}}}
             document = variants_text({**_PREAMBLE, "variants": variants})
-            members[f"{source.dist_info}/{VARIANT_FILE}"] = ZipEntry.of(document)
-        write_wheel(target, source.dist_info, members)
+            members[f"{source.dist_info.name}/{VARIANT_FILE}"] = ZipEntry.of(document)
+        write_wheel(target, source.dist_info.name, members)
 
 
 def variants_text(document: Mapping[str, object]) -> str:

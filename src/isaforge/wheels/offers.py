@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from isaforge.artifacts.archive import open_zip
-from isaforge.artifacts.wheel import dist_info_of
+from isaforge.artifacts.wheel import open_wheel
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.download import download, local_path
 from isaforge.base.errors import IsaforgeError, did_you_mean
@@ -44,8 +43,8 @@ class Offer:
             if self.name.label in listed.labels:
                 return listed
         if path := local_path(self.file.url):
-            with open_zip(path) as archive:
-                data = dist_info_of(archive, path).read(VARIANT_FILE)
+            with open_wheel(path) as wheel:
+                data = wheel.dist_info.read(VARIANT_FILE)
             if data and self.name.label in (own := Variants.parse(data, str(path))).labels:
                 return own
         raise UnsuitableError(f"no {self.name.variants_filename} says what its label means")

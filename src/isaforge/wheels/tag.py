@@ -1,4 +1,4 @@
-"""Labelling wheels that have passed the gate."""
+"""Labelling wheels that have passed the level check."""
 
 from __future__ import annotations
 
@@ -8,17 +8,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from isaforge.artifacts.archive import open_zip
 from isaforge.artifacts.variant import NAMESPACE
-from isaforge.artifacts.wheel import dist_info_of
+from isaforge.artifacts.wheel import open_wheel
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.level import Accepted, check_gate
+from isaforge.audit.checks.level import Accepted, check_level
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import replacing, sha256_of
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.features import display, level_of
-from isaforge.wheels.archive import open_wheel
 from isaforge.wheels.labels import labelled_path, write_labelled
 
 
@@ -48,11 +46,11 @@ def tag_wheels(
                 "label each level's wheel in a call of its own",
             )
         _require_no_other_variant(wheel)
-        gate = check_gate(wheel, level, accepted, progress=progress)
-        _require_one_build(gate.audit, wheel)
-        gate.require()
-        warnings = (*gate.warnings, *_left_behind(gate.audit, wheel, target))
-        tagged[target] = TaggedWheel(wheel, target, level, gate.audit.requires, warnings)
+        check = check_level(wheel, level, accepted, progress=progress)
+        _require_one_build(check.audit, wheel)
+        check.require()
+        warnings = (*check.warnings, *_left_behind(check.audit, wheel, target))
+        tagged[target] = TaggedWheel(wheel, target, level, check.audit.requires, warnings)
     with ExitStack() as stack:
         for each in tagged.values():
             _write(each, stack.enter_context(replacing(each.path)))
@@ -62,7 +60,7 @@ def tag_wheels(
 def _write(wheel: TaggedWheel, scratch: Path) -> None:
     if wheel.source.name == wheel.path.name and wheel.level == 1:
         # It is right as it is, and others may know it by its hash.
-        with open_wheel(wheel.source):
+        with open_wheel(wheel.source, verify=True):
             shutil.copyfile(wheel.source, scratch)
     else:
         write_labelled(wheel.source, wheel.level, scratch)
@@ -75,8 +73,8 @@ def _write(wheel: TaggedWheel, scratch: Path) -> None:
 
 
 def _require_no_other_variant(wheel: Path) -> None:
-    with open_zip(wheel) as archive:
-        variants = dist_info_of(archive, wheel).variants() or {}
+    with open_wheel(wheel) as opened:
+        variants = opened.dist_info.variants() or {}
     if others := {name for properties in variants.values() for name in properties} - {NAMESPACE}:
         raise IsaforgeError(
             f"{wheel} is a variant for {', '.join(sorted(others))}, which a new label would lose",

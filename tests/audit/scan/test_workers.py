@@ -1,13 +1,13 @@
 import contextlib
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from isaforge import Progress, audit_artifact, audit_paths
 from isaforge.audit.scan import processes
-from isaforge.audit.scan.workers import Budget, map_ahead
+from isaforge.base import pool
+from isaforge.base.pool import Budget, WorkerPool, map_ahead
 from support.packages import library, pack_wheel
 
 
@@ -32,7 +32,7 @@ def test_helper_processes_give_the_verdicts_of_one_thread(wheel, monkeypatch):
 def test_small_binaries_start_no_helper_however_long_they_take(wheel, monkeypatch):
     alone = audit_artifact(wheel, cache=False, jobs=1)
     monkeypatch.setattr(processes, "_SECONDS_ALONE", 0)
-    monkeypatch.setattr(processes, "_start_helper", fail)
+    monkeypatch.setattr(pool, "_start_worker", fail)
     assert audit_artifact(wheel, cache=False, jobs=2) == alone
 
 
@@ -78,8 +78,8 @@ def test_a_caller_that_stops_early_leaves_no_threads(wheel):
 
 def test_work_does_not_run_far_ahead_of_its_reader():
     numbers = iter(range(100))
-    with ThreadPoolExecutor(2) as pool:
-        assert next(map_ahead(pool, str, numbers, 5)) == "0"
+    with WorkerPool(2) as workers:
+        assert next(map_ahead(workers, str, numbers, 5)) == "0"
     assert next(numbers) == 6
 
 

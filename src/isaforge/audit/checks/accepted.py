@@ -1,4 +1,4 @@
-"""The exceptions that a maintainer makes to the gate."""
+"""The exceptions that a maintainer makes to the level check."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Accepted:
 
     def __post_init__(self) -> None:
         if not self.file and not self.symbol:
-            raise IsaforgeError("an exception to the gate names no file and no symbol")
+            raise IsaforgeError("an exception to the level check names no file and no symbol")
 
     def covers(self, path: str) -> bool:
         """Whether it applies in the file at `path`."""

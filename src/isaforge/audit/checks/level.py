@@ -1,4 +1,4 @@
-"""The gate: an artifact that needs more than its level is not published at that level."""
+"""The level check: an artifact that needs more than its level is not published at that level."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.features import LEVELS, display, level_name, level_of
 
-__all__ = ["Accepted", "GateError", "GateResult", "check_gate"]
+__all__ = ["Accepted", "LevelCheck", "LevelError", "check_level"]
 
 
-class GateError(IsaforgeError):
+class LevelError(IsaforgeError):
     """An artifact needs more than its level: a finding, not a failure to do the job."""
 
 
 @dataclass(frozen=True)
-class GateResult:
+class LevelCheck:
     audit: ArtifactAudit
     """With the level as its claim, and without the accepted code."""
     level: int
@@ -70,7 +70,7 @@ class GateResult:
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        """What the gate lets through without being able to vouch for it."""
+        """What the check lets through without being able to vouch for it."""
         name = Path(self.audit.path).name
         cautions = [f"{name}: not analysed: {each}" for each in self.audit.unanalysed]
         if extra := [feature for feature in self.audit.requires if not level_of(feature)]:
@@ -88,22 +88,22 @@ class GateResult:
 
     def require(self) -> None:
         if not self.passed:
-            raise GateError(self.message, self.remedy)
+            raise LevelError(self.message, self.remedy)
 
 
-def check_gate(
+def check_level(
     path: PathLike,
     level: int,
     accepted: Sequence[Accepted] = (),
     *,
     progress: Progress = SILENT,
-) -> GateResult:
+) -> LevelCheck:
     """Hold an artifact to `level`. Raises if it, or a binary that is not accepted, is damaged."""
     if level not in LEVELS:
         raise IsaforgeError(f"{level!r} is not a level", "give 1, 2, 3 or 4")
     # Packages inside an artifact only draw a warning, so a folder of them would always pass.
     if any(file.name.endswith(PACKAGE_SUFFIXES) for file in Path(path).glob("*")):
-        raise IsaforgeError(f"{path} is a folder of packages", "put each through the gate")
+        raise IsaforgeError(f"{path} is a folder of packages", "check each by itself")
     artifact, scan = scan_artifact(Path(path), accepted, cache=True, jobs=None, progress=progress)
     artifact = replace(artifact, claim=level_claim(level, conda=artifact.kind == "conda"))
 
@@ -122,7 +122,7 @@ def check_gate(
         gap = audit.damaged[0]
         raise IsaforgeError(f"{path}: {gap.file}: {gap.reason}", "build it again")
     audit = _with_side_needs(audit)
-    return GateResult(audit, level, tuple(_stale(accepted, scan, audit)))
+    return LevelCheck(audit, level, tuple(_stale(accepted, scan, audit)))
 
 
 def _with_side_needs(audit: ArtifactAudit) -> ArtifactAudit:

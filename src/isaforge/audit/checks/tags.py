@@ -11,12 +11,11 @@ from dataclasses import dataclass
 
 from packaging import tags
 
+from isaforge.artifacts.platform_tags import glibc_of
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.findings import Finding
 from isaforge.base.errors import IsaforgeError
-
-_LEGACY_GLIBC = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +90,7 @@ def _platform_misfit(name: WheelName, glibc: str | None) -> str | None:
     fitting = {"linux_x86_64"} if glibc else _host_platforms()
     if platforms & {"any", *fitting}:
         return None
-    needed = min(filter(None, map(_glibc_of, platforms)), default=None)
+    needed = glibc_of(name.platform)
     library, version = ("glibc", glibc) if glibc else platform.libc_ver()
     if needed and library == "glibc" and needed > _numbers(version):
         holder = "the target" if glibc else "this machine"
@@ -105,12 +104,6 @@ def _platform_misfit(name: WheelName, glibc: str | None) -> str | None:
 @functools.cache
 def _host_platforms() -> frozenset[str]:
     return frozenset(tags.platform_tags())
-
-
-def _glibc_of(tag: str) -> tuple[int, ...] | None:
-    if match := re.fullmatch(r"manylinux_(\d+_\d+)_x86_64", tag):
-        return _numbers(match[1])
-    return _LEGACY_GLIBC.get(tag.removesuffix("_x86_64"))
 
 
 def _numbers(version: str) -> tuple[int, ...]:

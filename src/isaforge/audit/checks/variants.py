@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import email
 import functools
 import itertools
 import json
@@ -10,21 +9,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isaforge.artifacts.archive import open_zip
 from isaforge.artifacts.claims import label_level
 from isaforge.artifacts.model import Unreadable
 from isaforge.artifacts.variant import NAMESPACE, Properties, level_in, read_variants
-from isaforge.artifacts.wheel import dist_info_of
+from isaforge.artifacts.wheel import open_wheel
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.artifact import ArtifactAudit, code_digests
 from isaforge.audit.findings import Finding
 from isaforge.base.errors import IsaforgeError
+from isaforge.levels.identical import identical_builds
 
 _REINDEX = "write it again with `isaforge wheel index`"
 
 
 @dataclass(frozen=True)
-class _Wheel:
+class _Variant:
     audit: ArtifactAudit
     name: WheelName
     variants: dict[str, Properties] | None
@@ -81,14 +80,12 @@ def _wheels_in(folder: Path) -> list[WheelName]:
     return list(filter(None, map(WheelName.of, folder.glob("*.whl"))))
 
 
-def _read(audit: ArtifactAudit, name: WheelName) -> _Wheel:
-    with open_zip(Path(audit.path)) as archive:
-        dist_info = dist_info_of(archive, Path(audit.path))
-        message = email.message_from_bytes(dist_info.read("METADATA") or b"")
-        variants = dist_info.variants()
-    fields = {key.title(): sorted(map(str, message.get_all(key, []))) for key in message}
-    description = {"Description": str(message.get_payload()).split()}
-    return _Wheel(audit, name, variants, description | fields)
+def _read(audit: ArtifactAudit, name: WheelName) -> _Variant:
+    with open_wheel(Path(audit.path)) as wheel:
+        metadata, variants = wheel.metadata, wheel.dist_info.variants()
+    fields = {key: sorted(values) for key, values in metadata.by_name().items()}
+    description = {"Description": metadata.description.split()}
+    return _Variant(audit, name, variants, description | fields)
 
 
 def _read_index(path: Path) -> _Index | Unreadable:
@@ -100,7 +97,7 @@ def _read_index(path: Path) -> _Index | Unreadable:
     return _Index(variants, NAMESPACE in str(json.loads(data).get("providers")))
 
 
-def _label_against_variant_json(wheel: _Wheel) -> Iterator[Finding]:
+def _label_against_variant_json(wheel: _Variant) -> Iterator[Finding]:
     label, variants = wheel.name.label, wheel.variants
     if variants is None:
         fault = label and f"is labelled {label}, but holds no variant.json"
@@ -119,13 +116,13 @@ def _label_against_variant_json(wheel: _Wheel) -> Iterator[Finding]:
 
 
 def _wheels_against_index(
-    wheels: Sequence[_Wheel], indexes: Sequence[Path], neighbours: Sequence[WheelName]
+    wheels: Sequence[_Variant], indexes: Sequence[Path], neighbours: Sequence[WheelName]
 ) -> Iterator[Finding | Unreadable]:
     filename = wheels[0].name.variants_filename
     places = [*indexes, *(wheel.folder / filename for wheel in wheels)]
     place = next((path for path in places if path.name == filename and path.is_file()), None)
 
-    def finding(message: str, wheel: _Wheel = wheels[0], *, warning: bool = False) -> Finding:
+    def finding(message: str, wheel: _Variant = wheels[0], *, warning: bool = False) -> Finding:
         return Finding(wheel.audit.path, "variant-files", message, _REINDEX, warning=warning)
 
     if place is None:
@@ -157,7 +154,7 @@ def _wheels_against_index(
 
 
 def _fallback(
-    wheels: Sequence[_Wheel], wheels_in: Callable[[Path], list[WheelName]]
+    wheels: Sequence[_Variant], wheels_in: Callable[[Path], list[WheelName]]
 ) -> Iterator[Finding]:
     """One wheel alone is no release, and a fallback that was not named may lie beside the rest."""
     if len(wheels) < 2 or any(wheel.audit.claim.level == 1 for wheel in wheels):
@@ -176,12 +173,10 @@ def _fallback(
     )
 
 
-def _identical_code(wheels: Sequence[_Wheel]) -> Iterator[Finding]:
-    lowest_with: dict[frozenset[str], _Wheel] = {}
-    for wheel in sorted(wheels, key=lambda wheel: wheel.audit.claim.level):
-        code = frozenset(filter(None, (binary.code_digest for binary in wheel.audit.binaries)))
-        lower, level = lowest_with.setdefault(code, wheel), wheel.audit.claim.level
-        if code and lower.audit.claim.level < level:
+def _identical_code(wheels: Sequence[_Variant]) -> Iterator[Finding]:
+    by_level = sorted(wheels, key=lambda wheel: wheel.audit.claim.level)
+    for wheel, lower in identical_builds(by_level, lambda wheel: code_digests(wheel.audit)):
+        if lower.audit.claim.level < (level := wheel.audit.claim.level):
             yield Finding(
                 wheel.audit.path,
                 "identical-code",
@@ -192,7 +187,7 @@ def _identical_code(wheels: Sequence[_Wheel]) -> Iterator[Finding]:
             )
 
 
-def _metadata(wheels: Sequence[_Wheel]) -> Iterator[Finding]:
+def _metadata(wheels: Sequence[_Variant]) -> Iterator[Finding]:
     first, *others = sorted(wheels, key=lambda wheel: wheel.name.label or "")
     for wheel in others:
         keys = first.metadata.keys() | wheel.metadata.keys()

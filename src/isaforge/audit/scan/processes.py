@@ -1,42 +1,36 @@
-"""Spreading the analysis of binaries over cores.
+"""When the analysis of a binary is worth a process of its own.
 
-The sweep releases the GIL but the rules do not, so a long audit hands its binaries to helper
-processes. They are plain subprocesses: multiprocessing would either fork a process that has
-threads, or import the caller's main script again.
+The sweep releases the GIL but the rules do not, so a long audit hands its binaries to the pool's
+processes.
 """
 
 from __future__ import annotations
 
-import os
-import pickle
-import subprocess
-import sys
-import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from pickle import PickleBuffer
 
 from isaforge.audit.analysis.binary import audit_binary
 from isaforge.audit.results import BinaryAudit
-from isaforge.base.errors import IsaforgeError
+from isaforge.base.pool import WorkerDiedError, WorkerPool
 
 _SECONDS_ALONE = 0.4
-"""An audit that is over by then would only be slowed by starting helpers."""
+"""An audit that is over by then would only be slowed by starting processes."""
 _BYTES_ALONE = 64 << 20
 """With so much other work in sight it will not be, and holding the GIL would stall that work."""
 _SMALLEST_SENT = 64 << 10
-"""A helper takes 25 MB, which any number of smaller binaries would not repay."""
+"""A process takes 25 MB, which any number of smaller binaries would not repay."""
 _LARGEST_SENT = 96 << 20
 
 
 class AnalysisProcesses:
-    """Gives each thread that calls `audit` a helper process, once there is enough to do."""
+    """Gives each thread that calls `audit` a process, once there is enough to do."""
 
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, pool: WorkerPool, jobs: int) -> None:
+        self._pool = pool
         self._may_share = jobs > 1
         self._seconds = 0.0
         self._expected = 0
-        self._helpers: dict[int, subprocess.Popen[bytes]] = {}
 
     def expect(self, size: int) -> None:
         """Hear of a binary that is on its way."""
@@ -46,8 +40,8 @@ class AnalysisProcesses:
         busy = self._seconds >= _SECONDS_ALONE or self._expected - len(data) >= _BYTES_ALONE
         if busy and self._may_share and _SMALLEST_SENT <= len(data) <= _LARGEST_SENT:
             try:
-                return self._ask_helper(data, accept)
-            except (OSError, EOFError, pickle.UnpicklingError):
+                return self._pool.in_process(_audit_sent, PickleBuffer(data), accept)
+            except WorkerDiedError:
                 self._may_share = False  # whatever stopped it shows itself here, or does not matter
         start = time.thread_time()
         try:
@@ -55,51 +49,6 @@ class AnalysisProcesses:
         finally:
             self._seconds += time.thread_time() - start
 
-    def close(self) -> None:
-        for helper in self._helpers.values():
-            helper.kill()
-            with suppress(OSError):
-                helper.communicate()
 
-    def _ask_helper(self, data: memoryview, accept: Sequence[str]) -> BinaryAudit:
-        thread = threading.get_ident()
-        if thread not in self._helpers:
-            self._helpers[thread] = _start_helper()
-        requests, answers = self._helpers[thread].stdin, self._helpers[thread].stdout
-        assert requests and answers
-        pickle.dump((len(data), accept), requests)
-        requests.write(data)
-        requests.flush()
-        answer: BinaryAudit | IsaforgeError = pickle.load(answers)
-        if isinstance(answer, IsaforgeError):
-            raise answer
-        return answer
-
-
-def _start_helper() -> subprocess.Popen[bytes]:
-    # -P keeps the working folder, which may be what is audited, off the helper's import path.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        start_new_session=True,
-    )
-
-
-def _serve() -> None:
-    """Answer requests until the other end closes, as it does when it dies."""
-    requests, answers = sys.stdin.buffer, sys.stdout.buffer
-    while True:
-        size, accept = pickle.load(requests)
-        try:
-            pickle.dump(audit_binary(requests.read(size), accept=accept), answers)
-        except IsaforgeError as error:
-            pickle.dump(IsaforgeError(error.message), answers)
-        answers.flush()
-
-
-if __name__ == "__main__":
-    with suppress(EOFError):
-        _serve()
+def _audit_sent(data: bytes, accept: Sequence[str]) -> BinaryAudit:
+    return audit_binary(data, accept=accept)

@@ -7,10 +7,9 @@ pool inflates those, which releases the GIL, and has them analysed.
 from __future__ import annotations
 
 import hashlib
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, wait
 from functools import partial
 
 from isaforge.artifacts.members import FileMember, Member
@@ -22,8 +21,8 @@ from isaforge.audit.results import BinaryAudit
 from isaforge.audit.scan import cache
 from isaforge.audit.scan.nested import gap_in, gap_in_archive, is_archive
 from isaforge.audit.scan.processes import AnalysisProcesses
-from isaforge.audit.scan.workers import Budget
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.pool import Budget, WorkerPool
 from isaforge.binary.formats import is_binary
 
 _MEMORY_BUDGET = 1 << 30
@@ -37,20 +36,17 @@ class Scanner:
     """A pool and a memory budget, which any number of threads may `scan` with at once."""
 
     def __init__(self, jobs: int, accepted: Sequence[Accepted], *, cache: bool) -> None:
-        self._pool = ThreadPoolExecutor(jobs, "isaforge-scan")
-        self._processes = AnalysisProcesses(jobs)
+        self._pool = WorkerPool(jobs)
+        self._processes = AnalysisProcesses(self._pool, jobs)
         self._budget = Budget(_MEMORY_BUDGET)
         self._accepted = accepted
         self._use_cache = cache
-        self._closed = threading.Event()
 
     def __enter__(self) -> Scanner:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closed.set()
-        self._pool.shutdown(cancel_futures=True)
-        self._processes.close()
+        self._pool.__exit__()
 
     def scan(self, contents: Contents, advance: Callable[[int], None]) -> Scan:
         """`advance` hears the size of each member that is done."""
@@ -70,7 +66,7 @@ class Scanner:
         started: deque[tuple[str, Future[Outcome]]] = deque()
         try:
             for member in contents.members:
-                if self._closed.is_set():
+                if self._pool.closed:
                     raise CancelledError
                 outcome = self._triage(member, sequential=contents.sequential)
                 if isinstance(outcome, Future):

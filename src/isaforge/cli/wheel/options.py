@@ -1,4 +1,4 @@
-"""What `wheel tag` and `wheel bundle` have in common: wheels, and the gate that they must pass."""
+"""What `wheel tag` and `wheel bundle` have in common: wheels, and their level check."""
 
 from __future__ import annotations
 
@@ -49,11 +49,11 @@ def accepted_by(spec: Path | None) -> tuple[Accepted, ...]:
 
 @contextmanager
 def refusal_as_finding() -> Iterator[None]:
-    from isaforge.audit.checks.level import GateError
+    from isaforge.audit.checks.level import LevelError
     from isaforge.report import terminal
 
     try:
         yield
-    except GateError as refusal:
+    except LevelError as refusal:
         terminal.error(refusal)
         raise click.exceptions.Exit(Exit.FINDING) from None

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 from isaforge.base.download import RemoteFile, cached, download, local_path
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.pool import WorkerPool
 from isaforge.base.progress import SILENT, Progress
 from isaforge.conda.channels.records import Record
 from isaforge.conda.channels.settings import Settings, load_settings
@@ -47,7 +47,7 @@ class _Batch(Progress):
         self._interrupted = False
 
     def fetch(self, files: Sequence[RemoteFile]) -> list[Path]:
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
+        with WorkerPool(_AT_ONCE) as pool:
             try:
                 return list(pool.map(self._fetch_one, files))
             except KeyboardInterrupt:

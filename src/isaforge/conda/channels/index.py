@@ -11,10 +11,11 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from isaforge.artifacts.conda import CondaPackage
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir, scratch_beside, sha256_of
 from isaforge.base.locking import locked
-from isaforge.conda.package import Package, read_index, write_package
+from isaforge.conda.package import Package, write_package
 
 Patches = Mapping[str, Mapping[str, object]]
 """Fields to replace in index records, by `SUBDIR/FILE`."""
@@ -87,7 +88,7 @@ def package_record(path: Path, known: dict[str, Any] | None = None) -> dict[str,
     with path.open("rb") as stream:
         md5 = hashlib.file_digest(stream, "md5").hexdigest()
     sums = {"sha256": sha256, "md5": md5, "size": path.stat().st_size}
-    return (known if known and known.get("md5") == md5 else read_index(path)) | sums
+    return (known if known and known.get("md5") == md5 else CondaPackage(path).index()) | sums
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -103,11 +104,19 @@ def read_document(path: Path) -> dict[str, Any]:
     return document
 
 
+def index_bytes(index: Mapping[str, Any]) -> bytes:
+    return json.dumps(index, separators=(",", ":")).encode()
+
+
+def instructions_text(instructions: Mapping[str, Any]) -> str:
+    return json.dumps(instructions, indent=2, sort_keys=True) + "\n"
+
+
 def _stage(package: Package | Path, stage: Path) -> None:
     if isinstance(package, Package):
         write_package(package, stage)
         return
-    subdir = str(read_index(package).get("subdir"))
+    subdir = str(CondaPackage(package).index().get("subdir"))
     if not _SUBDIR.fullmatch(subdir):
         raise IsaforgeError(f"{package} names no known platform", "build the package again")
     (stage / subdir).mkdir(exist_ok=True)
@@ -145,7 +154,7 @@ def _stage_index(folder: Path, staged: Path, gone: set[Path], patches: Patches) 
         index[section][name] = record | dict(patch or {})
     staged.mkdir(exist_ok=True)
     if index != old:
-        _write(staged / INDEX, index)
+        (staged / INDEX).write_bytes(index_bytes(index))
     if own_patches:
         _stage_instructions(folder, staged, own_patches)
 
@@ -155,7 +164,7 @@ def _stage_instructions(folder: Path, staged: Path, patches: Patches) -> None:
     instructions = {"patch_instructions_version": 1, **read_document(folder / INSTRUCTIONS)}
     for name, patch in patches.items():
         instructions.setdefault(section_of(name), {})[name] = patch
-    _write(staged / INSTRUCTIONS, instructions)
+    (staged / INSTRUCTIONS).write_bytes(instructions_text(instructions).encode())
 
 
 def _move_in(stage: Path, channel: Path) -> None:
@@ -174,7 +183,3 @@ def _move_in(stage: Path, channel: Path) -> None:
 
 def _packages_in(folder: Path) -> list[Path]:
     return [*folder.glob("*.conda"), *folder.glob("*.tar.bz2")]
-
-
-def _write(path: Path, document: Mapping[str, Any]) -> None:
-    path.write_text(json.dumps(document, indent=1, sort_keys=True) + "\n", encoding="utf-8")

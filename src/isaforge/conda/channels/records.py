@@ -17,7 +17,12 @@ from isaforge.base.download import RemoteFile
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.text import redact
 from isaforge.isa.features import CONDA_FLOOR, level_features, level_of
-from isaforge.levels.names import CONDA_FORGE_GATE, FEATURE_GATE_PREFIX, LEVEL_GATE
+from isaforge.levels.names import (
+    CONDA_FORGE_GATE,
+    FEATURE_GATE_PREFIX,
+    LEVEL_GATE,
+    tagged_level,
+)
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,8 @@ class Record:
         """What its gates and its build string say that it needs, beyond conda-forge's floor."""
         if self.name.startswith((LEVEL_GATE, CONDA_FORGE_GATE, FEATURE_GATE_PREFIX)):
             return frozenset()
-        tag = re.search(r"x86_64_v([1-4])(?![0-9])", self.build)
-        features = conda_claim(self.depends).features | level_features(int(tag[1]) if tag else 1)
+        level = tagged_level(self.build) or 1
+        features = conda_claim(self.depends).features | level_features(level)
         return frozenset(filter(level_of, features)) - CONDA_FLOOR
 
     def matches(self, spec: str) -> bool:

@@ -19,12 +19,13 @@ from isaforge.base.progress import SILENT, Progress
 from isaforge.conda.auditor import audit_files
 from isaforge.conda.channels.index import INDEX, check_folder, publish
 from isaforge.conda.channels.opening import open_channels
-from isaforge.conda.from_wheels.layout import Wheel, read_wheel, unpack
+from isaforge.conda.from_wheels.layout import WheelInConda, read_wheel, unpack
 from isaforge.conda.from_wheels.requirements import MappedRequirements, conda_name, map_requirements
-from isaforge.conda.gate import Gating, gate_packages, gating, level_tag, pins
+from isaforge.conda.gate import Gating, gate_packages, gating, pins
 from isaforge.conda.package import Package, write_package
 from isaforge.conda.solver import Solver, System
 from isaforge.isa.features import ordered
+from isaforge.levels.names import level_tag
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class ConversionOptions:
 
 @dataclass(frozen=True)
 class Converted:
-    wheel: Wheel
+    wheel: WheelInConda
     audit: ArtifactAudit
     gating: Gating
     packages: tuple[Package, ...]
@@ -93,7 +94,7 @@ class _Planner:
     options: ConversionOptions
     progress: Progress
 
-    def plan(self, wheel: Wheel, audit: ArtifactAudit) -> Converted:
+    def plan(self, wheel: WheelInConda, audit: ArtifactAudit) -> Converted:
         if audit.level is None and wheel.subdir:
             raise IsaforgeError(f"{wheel.path} holds no code for x86-64", "use a wheel that does")
         subdir, gate = wheel.subdir or self.platform, gating(audit.requires)
@@ -110,7 +111,7 @@ class _Planner:
         return Converted(wheel, audit, gate, packages, tuple(unmapped))
 
     def _package(
-        self, wheel: Wheel, gate: Gating, pythons: list[str], specs: Sequence[str]
+        self, wheel: WheelInConda, gate: Gating, pythons: list[str], specs: Sequence[str]
     ) -> Package:
         first, last = pythons[0], pythons[-1]
         unbounded = wheel.open_ended and last == wheel.pythons[-1]
@@ -145,7 +146,7 @@ class _Planner:
         return functools.cache(lambda name: solver().has(name))
 
 
-def _package_name(wheels: Sequence[Wheel], given: str | None) -> str:
+def _package_name(wheels: Sequence[WheelInConda], given: str | None) -> str:
     names = sorted({wheel.name.name for wheel in wheels}, key=len)
     if not given and not all(f"{each}-".startswith(f"{names[0]}-") for each in names):
         remedy = "if they are builds of one package, say what to call it with --name"

@@ -8,18 +8,17 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.metadata import parse_email
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from isaforge.artifacts.archive import open_zip, zip_chunks
-from isaforge.artifacts.wheel import dist_info_of
+from isaforge.artifacts.archive import zip_chunks
+from isaforge.artifacts.platform_tags import glibc_of
+from isaforge.artifacts.wheel import open_wheel
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
 from isaforge.conda.package import PREFIX_PLACEHOLDER, Content
 
 _LAST_MINOR = 30
 """Far enough ahead that no marker names a later Python."""
-_GLIBC_OF = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 _DATA_FOLDERS = {
     "purelib": "site-packages/",
     "platlib": "site-packages/",
@@ -30,7 +29,7 @@ _DATA_FOLDERS = {
 
 
 @dataclass(frozen=True)
-class Wheel:
+class WheelInConda:
     path: Path
     name: WheelName
     subdir: str | None
@@ -50,43 +49,40 @@ class Wheel:
         return self.pythons[-1] == f"3.{_LAST_MINOR}"
 
 
-def read_wheel(path: Path) -> Wheel:
+def read_wheel(path: Path) -> WheelInConda:
     if path.is_dir():
         raise IsaforgeError(f"{path} is a folder", f"name the wheels in it: {path / '*.whl'}")
-    with open_zip(path) as archive:
-        name = WheelName.parse(path.name)
-        dist_info = dist_info_of(archive, path)
-        metadata, entry_points = dist_info.read("METADATA"), dist_info.read("entry_points.txt")
-    if metadata is None:
-        raise IsaforgeError(f"{path} is not a wheel: it has no METADATA", "get it again")
-    fields, _ = parse_email(metadata)
+    with open_wheel(path) as wheel:
+        name, metadata = wheel.name, wheel.metadata
+        entry_points = wheel.dist_info.read("entry_points.txt")
     subdir, system = _platform(name, path)
-    short_license = fields.get("license", "") if "\n" not in fields.get("license", "") else ""
-    return Wheel(
+    licence = metadata.get("License") or ""
+    return WheelInConda(
         path,
         name,
         subdir,
         system,
-        _pythons(name, fields.get("requires_python", ""), path),
+        _pythons(name, metadata.get("Requires-Python") or "", path),
         abi=name.abi if name.abi.startswith("cp") else None,
-        requirements=tuple(fields.get("requires_dist", ())),
+        requirements=tuple(metadata.get_all("Requires-Dist")),
         entry_points=_entry_points(entry_points or b"", path),
-        summary=fields.get("summary", ""),
-        license=fields.get("license_expression") or short_license or None,
+        summary=metadata.get("Summary") or "",
+        license=metadata.get("License-Expression")
+        or (licence if licence and "\n" not in licence else None),
     )
 
 
-def unpack(wheel: Wheel, scratch: Path) -> dict[str, Content]:
+def unpack(wheel: WheelInConda, scratch: Path) -> dict[str, Content]:
     """The wheel's files, by their paths in a conda package. Large ones stay in `scratch`."""
     files: dict[str, Content] = {}
-    with open_zip(wheel.path) as archive:
-        for number, member in enumerate(archive.infolist()):
+    with open_wheel(wheel.path) as opened:
+        for number, member in enumerate(opened.archive.infolist()):
             if not member.is_dir():
                 target = _destination(member.filename, wheel)
-                file = _extract(archive, member, scratch / str(number))
+                file = _extract(opened.archive, member, scratch / str(number))
                 is_script = target.startswith("python-scripts/")
                 files[target] = _script(file, wheel) if is_script else file
-        files[f"site-packages/{dist_info_of(archive, wheel.path).name}/INSTALLER"] = b"conda\n"
+        files[f"site-packages/{opened.dist_info.name}/INSTALLER"] = b"conda\n"
     return files
 
 
@@ -97,7 +93,7 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: Path) -> P
     return file
 
 
-def _destination(member: str, wheel: Wheel) -> str:
+def _destination(member: str, wheel: WheelInConda) -> str:
     match = re.fullmatch(r"[^/]+\.data/([^/]+)/(.+)", member)
     if not match:
         return f"site-packages/{member}"
@@ -108,7 +104,7 @@ def _destination(member: str, wheel: Wheel) -> str:
     return folder.format(name=wheel.name.name) + match[2]
 
 
-def _script(file: Path, wheel: Wheel) -> Content:
+def _script(file: Path, wheel: WheelInConda) -> Content:
     file.chmod(0o755)
     content = file.read_bytes()
     if wheel.subdir == "win-64" or not content.startswith(b"#!python"):
@@ -122,7 +118,7 @@ def _platform(name: WheelName, path: Path) -> tuple[str | None, tuple[str, ...]]
         return None, ()
     if "win_amd64" in tags:
         return "win-64", ()
-    if glibc := min(filter(None, map(_glibc, tags)), default=None):
+    if glibc := glibc_of(name.platform):
         return "linux-64", (f"__glibc >={glibc[0]}.{glibc[1]}",)
     if "linux_x86_64" in tags:
         return "linux-64", ()
@@ -133,12 +129,6 @@ def _platform(name: WheelName, path: Path) -> tuple[str | None, tuple[str, ...]]
         f"{path} is for {name.platform}, which is none of conda's x86-64 platforms",
         "use the manylinux, macOS or Windows wheel for x86-64",
     )
-
-
-def _glibc(tag: str) -> tuple[int, int] | None:
-    if match := re.fullmatch(r"manylinux_(\d+)_(\d+)_x86_64", tag):
-        return int(match[1]), int(match[2])
-    return _GLIBC_OF.get(tag.removesuffix("_x86_64"))
 
 
 def _pythons(name: WheelName, requires_python: str, path: Path) -> tuple[str, ...]:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from rattler import Version
 
 from isaforge.conda.channels.records import Record, name_in
-from isaforge.conda.gate import level_dependency, level_gate, level_tag, pins
+from isaforge.conda.gate import level_dependency, level_gate, pins
 from isaforge.conda.package import Package
 from isaforge.conda.selector.results import Slot
 from isaforge.isa.features import level_name
-from isaforge.levels.names import CONDA_FORGE_GATE
+from isaforge.levels.names import (
+    CONDA_FORGE_GATE,
+    level_tag,
+    without_level_tag,
+)
+from isaforge.levels.numbers import STEP, build_number
 
 Found = Sequence[tuple[Slot, Record]]
 """The slots that have a build, each with that build, from the lowest level up."""
@@ -121,12 +125,12 @@ def _dead_end(name: str, platform: str) -> Package:
 
 def _build_number(slot: Slot) -> int:
     """Within a version, the level decides, and then the newer Python."""
-    return 100 * slot.level + (int(slot.python.split(".")[1]) if slot.python else 0)
+    return build_number(slot.level, STEP + (int(slot.python.split(".")[1]) if slot.python else 0))
 
 
 def _build_string(slot: Slot, build: Record) -> str:
     """The published one with the level inside, since other packages match on its start and end."""
-    untagged = re.sub(r"x86_64_v[1-4]_?", "", build.build)
+    untagged = without_level_tag(build.build)
     start, _, end = untagged.rpartition("_")
     if not end.isdigit():
         start, end = untagged, str(build.build_number)

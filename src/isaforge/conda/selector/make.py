@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rattler import Version
 
+from isaforge.artifacts.conda import CondaPackage
 from isaforge.artifacts.subdirs import host_platform
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
@@ -16,7 +17,6 @@ from isaforge.conda.channels.downloads import fetch_package
 from isaforge.conda.channels.opening import Channel, open_channels
 from isaforge.conda.channels.records import Record, Shortfall, channels_in, name_in
 from isaforge.conda.gate import floor_cpu
-from isaforge.conda.package import holds_files
 from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
 from isaforge.conda.selector.layout import front_would_do, lay_out
 from isaforge.conda.selector.output import SelectorFolder
@@ -47,7 +47,9 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
     slots = [slot for search in searches for slot in _fill(search, tiers, pythons)]
 
     _require_an_answer(name, slots)
-    with_files = any(holds_files(fetch_package(slot.build)) for slot in slots if slot.build)
+    with_files = any(
+        CondaPackage(fetch_package(slot.build)).holds_files() for slot in slots if slot.build
+    )
     gated_records = with_files or not all(map(front_would_do, slots))
     output.write(lay_out(name, slots, platform, gated_records=gated_records))
     chosen = dict.fromkeys(record for slot in slots for record in slot.environment)

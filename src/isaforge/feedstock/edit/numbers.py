@@ -15,6 +15,7 @@ from isaforge.feedstock.parse.outline import Node
 from isaforge.feedstock.parse.outputs import Output, setting
 from isaforge.feedstock.parse.recipe import Recipe
 from isaforge.feedstock.results import Kind, RecipeFinding
+from isaforge.levels.numbers import offset_formula, step_above
 
 OFFSET = "microarch_offset"
 """The variable that we add to build numbers."""
@@ -22,7 +23,6 @@ OFFSET_COMMENT = "# Solvers prefer the highest build number, so it rises with th
 
 # conda-forge's bot bumps and resets a build number that has one of these names.
 _BASE_NAMES = ("build_number", "build", "number")
-_ROUND = 100
 _EXPRESSION = re.compile(r"""(["']?\$?\{\{-?\s*)((?:(?!\}\}).)*?)(\s*-?\}\}["']?)""")
 _TIGHT = (nodes.Name, nodes.Const, nodes.Add, nodes.Sub, nodes.Mul, nodes.Filter)
 
@@ -158,7 +158,7 @@ def _line(plan: Plan, output: Output) -> int | None:
 def _step(plan: Plan, levels: Sequence[int]) -> int:
     """The least round number above every offset that the recipe uses."""
     spans = [max(found) - min(found) for found in (_all(plan, o, levels) for o in _numbered(plan))]
-    return (max(spans) // _ROUND + 1) * _ROUND
+    return step_above(max(spans))
 
 
 def _extend_tables(plan: Plan) -> None:
@@ -213,7 +213,7 @@ def _with_number(match: re.Match[str], number: int) -> str:
 
 def _define_offset(plan: Plan, step: int) -> None:
     recipe = plan.recipe
-    variables = {OFFSET: f"{step} * ({recipe.level_in_jinja()} - 1)"}
+    variables = {OFFSET: offset_formula(recipe.level_in_jinja(), step)}
     top = recipe.root.find("build", "number")
     free = [name for name in _BASE_NAMES if not re.search(rf"\{{[{{%].*\b{name}\b", recipe.text)]
     free = [name for name in free if not recipe.root.find("context", name)]

@@ -10,6 +10,7 @@ from isaforge.feedstock.parse.expressions import names_in
 from isaforge.feedstock.parse.outline import Node
 from isaforge.feedstock.parse.outputs import Output, setting
 from isaforge.feedstock.parse.recipe import Recipe
+from isaforge.levels.names import TAG_PREFIX
 
 _SPEC_SECTIONS = ("requirements", "run_exports", "requires")
 _HASH = re.compile(r"\{\{.*\b(PKG_HASH|hash)\b")
@@ -41,7 +42,7 @@ def shows_level(recipe: Recipe, string: Node) -> bool:
 
 def suffix(recipe: Recipe, quote: str) -> str:
     """What a string gains above v1 if nothing else in it differs."""
-    level = f"{quote}_x86_64_v{quote} ~ {recipe.key}"
+    level = f"{quote}_{TAG_PREFIX}{quote} ~ {recipe.key}"
     return recipe.jinja(f"{level} if {OFFSET} else {quote}{quote}")
 
 

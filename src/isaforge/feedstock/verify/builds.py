@@ -44,7 +44,7 @@ class Rendering:
     pinning: Path
     """The pins for a job that has no file of its own."""
     seconds: float = RENDER_SECONDS
-    """After so long, the renderer is stopped and raises subprocess.TimeoutExpired."""
+    """After so long, the renderer is stopped and raises TimeoutError."""
 
     def unanswered(self, stderr: str) -> Rendered:
         """The outcome where the renderer died."""

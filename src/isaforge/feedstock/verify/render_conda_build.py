@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from isaforge.base.process import run
 from isaforge.base.programs import find_program
 from isaforge.feedstock.verify.builds import Rendered, RenderedBuild, Rendering, as_lines
 
@@ -40,16 +40,10 @@ def render_with_conda_build(python: Path, rendering: Rendering) -> Rendered:
     with tempfile.TemporaryDirectory() as scratch:
         answer = Path(scratch, "answer.json")
         # Isolated, or our modules beside the driver would hide the standard library's.
-        process = subprocess.run(
-            [python, "-I", _DRIVER, answer],
-            input=json.dumps(question),
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=rendering.seconds,
-        )
+        command: list[str | Path] = [python, "-I", _DRIVER, answer]
+        process = run(command, given=json.dumps(question).encode(), seconds=rendering.seconds)
         if not answer.exists():
-            return rendering.unanswered(process.stderr)
+            return rendering.unanswered(process.errors)
         jobs = json.loads(answer.read_text().replace(folder, "").replace(scratch, ""))
     return {
         name: found if isinstance(found, str) else [_build(each, rendering.key) for each in found]

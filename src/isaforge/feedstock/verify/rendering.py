@@ -5,15 +5,14 @@ from __future__ import annotations
 import functools
 import re
 import shutil
-import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from isaforge.base.errors import InvalidInputError, Problem
+from isaforge.base.pool import WorkerPool
 from isaforge.feedstock.parse.feedstock import Feedstock
 from isaforge.feedstock.parse.jobs import CiJob
 from isaforge.feedstock.parse.outputs import OutputKind
@@ -61,7 +60,7 @@ def verify(
     else:
         name, renderer = "conda-build", functools.partial(render_with_conda_build, python)
     jobs = _sample(feedstock)
-    with tempfile.TemporaryDirectory(prefix="isaforge-") as scratch, ThreadPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory(prefix="isaforge-") as scratch, WorkerPool(2) as pool:
         if pinning is None:
             pinning = Path(scratch, "conda_build_config.yaml")
             pinning.write_text(_LEAST_PINNING)
@@ -74,7 +73,7 @@ def verify(
         ]
         try:
             before, after = pool.map(renderer, copies)
-        except subprocess.TimeoutExpired:
+        except TimeoutError:
             return Verification(name, skipped=f"it had not finished after {seconds:g} seconds")
     return _judge(name, edit, jobs, before, after)
 

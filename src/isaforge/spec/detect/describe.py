@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -13,9 +12,9 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.process import run
 from isaforge.base.programs import find_program
 from isaforge.base.progress import Progress
-from isaforge.base.text import decode
 from isaforge.spec import values
 from isaforge.spec.detect.licenses import license_files, license_of
 from isaforge.spec.detect.native import READERS
@@ -71,8 +70,8 @@ def _version_elsewhere(tree: Path) -> str:
     git = find_program("git")
     if not git or not (tree / ".git").exists():
         return ""
-    tag = subprocess.run([git, "describe", "--tags", "--abbrev=0"], cwd=tree, capture_output=True)
-    return first_match(r"(\d+\.\S+)", decode(tag.stdout))
+    tag = run([git, "describe", "--tags", "--abbrev=0"], cwd=tree)
+    return first_match(r"(\d+\.\S+)", tag.output)
 
 
 def _conda_version(text: str) -> str:

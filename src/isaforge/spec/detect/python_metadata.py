@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import email
 import re
 import subprocess
 import tempfile
@@ -12,10 +11,12 @@ from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
 
+from isaforge.artifacts.metadata import Metadata
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.process import run
 from isaforge.base.progress import Progress
 from isaforge.base.text import decode
-from isaforge.builder.log import clean_environment
+from isaforge.levels.variables import clean_environment
 from isaforge.spec.detect.native import cargo_project, meson_project
 from isaforge.spec.detect.project import text_of
 
@@ -83,18 +84,20 @@ def _backend_version(tree: Path, pyproject: dict[str, Any]) -> str:
 
 def _core_metadata(file: Path, folder: Path, build_requires: Sequence[str]) -> ProjectMetadata:
     """`folder` has setuptools' own files, which hold what older metadata lacks."""
-    message = email.message_from_string(text_of(file.parent, file.name))
-    said = {key.lower(): value for key, value in message.items() if value != "UNKNOWN"}
-    urls = dict(url.partition(",")[::2] for url in message.get_all("Project-URL", ()))
+    metadata = Metadata.parse(text_of(file.parent, file.name).encode())
+    said = {
+        key.lower(): value for key, (*_, value) in metadata.by_name().items() if value != "UNKNOWN"
+    }
+    urls = dict(url.partition(",")[::2] for url in metadata.get_all("Project-URL"))
     return ProjectMetadata(
         said.get("name", ""),
         said.get("version", ""),
         said.get("summary"),
         {"homepage": said["home-page"]} if "home-page" in said else urls,
         said.get("license-expression") or said.get("license"),
-        message.get_all("Classifier", ()),
+        metadata.get_all("Classifier"),
         said.get("requires-python"),
-        message.get_all("Requires-Dist") or [*_egg_requires(text_of(folder, "requires.txt"))],
+        metadata.get_all("Requires-Dist") or [*_egg_requires(text_of(folder, "requires.txt"))],
         build_requires,
         text_of(folder, "top_level.txt").split(),
     )
@@ -135,7 +138,9 @@ def _quietly(
     cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
 ) -> None:
     env = clean_environment() | dict(extra_environ or {})
-    subprocess.run(cmd, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    hook = run(cmd, cwd=Path(cwd or "."), env=env)
+    if hook.status:
+        raise subprocess.CalledProcessError(hook.status, cmd, hook.stdout, hook.stderr)
 
 
 def _no_metadata(cause: object) -> IsaforgeError:

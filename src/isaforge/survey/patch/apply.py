@@ -7,7 +7,6 @@ and its records may carry patches of which the files know nothing.
 from __future__ import annotations
 
 import bz2
-import json
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -26,12 +25,13 @@ from isaforge.conda.channels.index import (
     INDEX,
     INSTRUCTIONS,
     channel_lock,
+    index_bytes,
+    instructions_text,
     package_record,
     read_document,
     section_of,
 )
 from isaforge.conda.package import write_package
-from isaforge.survey.patch.instructions import instructions_text
 from isaforge.survey.patch.journal import Additions, Changes, Journal
 from isaforge.survey.patch.plan import Patch
 
@@ -158,7 +158,7 @@ def _reissued(folder: Path, edit: Callable[[Document], None]) -> Changes:
         if path.name == INDEX or path in changes:
             document = read_document(path) or {"info": {"subdir": folder.name}, "packages": {}}
             edit(document)
-            changes[path] = plain = json.dumps(document, separators=(",", ":")).encode()
+            changes[path] = plain = index_bytes(document)
             for suffix, compress in _COMPRESSORS.items():
                 if (packed := path.with_name(path.name + suffix)) in changes:
                     changes[packed] = compress(plain)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from typing import Any, TypeGuard
 
@@ -25,10 +24,6 @@ def are_instructions(document: object) -> TypeGuard[Instructions]:
         isinstance(section, dict) and all(isinstance(patch, dict) for patch in section.values())
         for section in (document.get(name, {}) for name in SECTIONS)
     )
-
-
-def instructions_text(instructions: Instructions) -> str:
-    return json.dumps(instructions, indent=2, sort_keys=True) + "\n"
 
 
 def twin_of(file_name: str) -> str:

@@ -15,7 +15,7 @@ from isaforge.base.files import write_files
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import printable
 from isaforge.base.yaml import dump_yaml
-from isaforge.conda.channels.index import INSTRUCTIONS
+from isaforge.conda.channels.index import INSTRUCTIONS, instructions_text
 from isaforge.conda.gate import gate_dependencies, gate_packages, level_dependency
 from isaforge.conda.package import Package, write_package
 from isaforge.isa.features import display, level_covering
@@ -23,7 +23,6 @@ from isaforge.levels.names import CONDA_FORGE_GATE, LEVEL_GATE
 from isaforge.survey.conda_channel import CondaChannel
 from isaforge.survey.patch.instructions import (
     Instructions,
-    instructions_text,
     patched_depends,
     set_depends,
     twin_of,

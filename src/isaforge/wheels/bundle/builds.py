@@ -10,8 +10,11 @@ from itertools import pairwise
 from packaging.version import Version
 
 from isaforge.artifacts.bundle import MANIFEST_NAME
+from isaforge.artifacts.platform_tags import glibc_of
+from isaforge.artifacts.wheel import Wheel
+from isaforge.artifacts.wheel_files import ZipEntry
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.checks.level import Accepted, check_gate
+from isaforge.audit.checks.level import Accepted, check_level
 from isaforge.audit.paths import audit_artifact
 from isaforge.audit.results import BinaryAudit
 from isaforge.base.errors import IsaforgeError
@@ -19,13 +22,11 @@ from isaforge.base.progress import Progress
 from isaforge.binary.image import X86_64
 from isaforge.isa.cpuid import BITS
 from isaforge.isa.features import display, level_covering, level_features, level_name
-from isaforge.wheels.archive import Wheel, ZipEntry
 
 DIST_INFO, DATA = ".dist-info/", ".data/"
 """How a build's paths begin in the two folders that are named after the wheel."""
 
-_PLATFORM = re.compile(r"([a-z]+)(\d*)(?:_(\d+)_(\d+))?_(?:x86_64|amd64)")
-_LEGACY_MANYLINUX = {"1": (2, 5), "2010": (2, 12), "2014": (2, 17)}
+_PLATFORM = re.compile(r"([a-z]+)\d*(?:_(\d+)_(\d+))?_(?:x86_64|amd64)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def read_builds(
     _require_same(wheels, "Python tags", lambda name: f"{name.python}-{name.abi}")
     _require_same(wheels, "platforms", lambda name: system_needed(name)[0])
     for wheel in wheels:
-        if f"{wheel.dist_info}/{MANIFEST_NAME}" in wheel.members:
+        if f"{wheel.dist_info.name}/{MANIFEST_NAME}" in wheel.members:
             raise IsaforgeError(
                 f"{wheel.path} is a bundle already", "give the wheels that it was made from"
             )
@@ -84,8 +85,8 @@ def system_needed(name: WheelName) -> tuple[str, tuple[int, int]]:
                 f"{name} is not a wheel for x86-64 alone",
                 "publish it as it is: only x86-64 code has levels",
             )
-        system, legacy, major, minor = match.groups(default="0")
-        systems.append((system, _LEGACY_MANYLINUX.get(legacy, (int(major), int(minor)))))
+        system, major, minor = match.groups(default="0")
+        systems.append((system, glibc_of(tag) or (int(major), int(minor))))
     return min(systems)
 
 
@@ -109,9 +110,9 @@ def _audited(
 ) -> LevelBuild:
     """Beside labelled wheels a plain one claims v1. Where none has a label, the code decides."""
     whole = audit_artifact(wheel.path, progress=progress)
-    gate = check_gate(wheel.path, level_covering(whole.claim.features), accepted)
+    check = check_level(wheel.path, level_covering(whole.claim.features), accepted)
     if hold_to_claim:
-        gate.require()
+        check.require()
     binaries = {
         _neutral(binary.path): binary
         for binary in whole.binaries
@@ -119,7 +120,7 @@ def _audited(
     }
     if not binaries:
         raise IsaforgeError(f"{wheel.path} holds no x86-64 code", "publish it as it is")
-    features = whole.claim.features | gate.audit.requires
+    features = whole.claim.features | check.audit.requires
     if unknown := features - BITS.keys():
         raise IsaforgeError(
             f"{wheel.path} requires {display(unknown)}, for which the loader has no check",
@@ -127,7 +128,7 @@ def _audited(
         )
     files = {_neutral(path): member for path, member in wheel.members.items()}
     return LevelBuild(
-        wheel, level_covering(features), features, files, binaries, gate.audit.unanalysed
+        wheel, level_covering(features), features, files, binaries, check.audit.unanalysed
     )
 
 

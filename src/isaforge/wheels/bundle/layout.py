@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from posixpath import basename, dirname, join
 
+from isaforge.artifacts.wheel_files import ZipEntry
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.isa.features import level_name
-from isaforge.wheels.archive import ZipEntry
 from isaforge.wheels.bundle.builds import DATA, LevelBuild
 from isaforge.wheels.bundle.links import Links
 from isaforge.wheels.bundle.shared_files import listed

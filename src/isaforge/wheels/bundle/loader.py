@@ -11,11 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from posixpath import basename
 
+from isaforge.artifacts.wheel_files import ZipEntry
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.templating import render_template
 from isaforge.isa.features import display, ordered
-from isaforge.wheels.archive import ZipEntry
 from isaforge.wheels.bundle import runtime
 from isaforge.wheels.bundle.builds import DATA, DIST_INFO, LevelBuild
 from isaforge.wheels.bundle.layout import StoredBinary

@@ -16,6 +16,9 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import Version
 
 from isaforge.artifacts.bundle import MANIFEST_NAME, BundledBuild, manifest_text
+from isaforge.artifacts.metadata import Metadata, wheel_file
+from isaforge.artifacts.wheel import open_wheel
+from isaforge.artifacts.wheel_files import ZipEntry, write_wheel
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.checks.level import Accepted
 from isaforge.base.errors import IsaforgeError
@@ -23,11 +26,9 @@ from isaforge.base.files import replacing
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.features import level_name
 from isaforge.levels.names import pin_name
-from isaforge.wheels.archive import ZipEntry, open_wheel, write_wheel
 from isaforge.wheels.bundle.builds import DATA, DIST_INFO, LevelBuild, read_builds, system_needed
 from isaforge.wheels.bundle.layout import BundleLayout
 from isaforge.wheels.bundle.loader import entrances, loader_files, with_guards, with_stubs
-from isaforge.wheels.bundle.metadata import Metadata, wheel_file
 from isaforge.wheels.bundle.relink import relinked
 from isaforge.wheels.bundle.shared_files import choose_base, differences, listed, shared_files
 
@@ -69,7 +70,7 @@ def bundle_wheels(
 ) -> BundleResult:
     """Write the bundle of `wheels` into `folder`. After an error nothing has been written."""
     with ExitStack() as stack:
-        opened = [stack.enter_context(open_wheel(path)) for path in wheels]
+        opened = [stack.enter_context(open_wheel(path, verify=True)) for path in wheels]
         builds = read_builds(opened, options.accepted, progress)
         base = choose_base(builds, options.python_from)
         name = _bundle_name(base, builds, options.name)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import subprocess
 import tempfile
 from pathlib import Path
 
+from isaforge.artifacts.wheel_files import ZipEntry
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.process import run
 from isaforge.base.programs import require_program
-from isaforge.base.text import decode
-from isaforge.wheels.archive import ZipEntry
 from isaforge.wheels.bundle.layout import StoredBinary
 
 
@@ -30,10 +29,10 @@ def relinked(binary: StoredBinary, scratch: Path) -> ZipEntry:
 
 def _patchelf(binary: StoredBinary, copy: Path, *arguments: str) -> str:
     program = require_program("patchelf", "bundle on Linux, where isaforge installs it")
-    result = subprocess.run([program, *arguments, copy], capture_output=True)
-    if result.returncode:
+    result = run([program, *arguments, copy])
+    if result.status:
         raise IsaforgeError(
-            f"patchelf cannot relink {binary.path}: {decode(result.stderr).strip()}",
+            f"patchelf cannot relink {binary.path}: {result.errors.strip()}",
             "link the library statically, or let `auditwheel repair` copy it into the wheel",
         )
-    return decode(result.stdout)
+    return result.output

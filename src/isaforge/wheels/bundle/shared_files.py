@@ -8,9 +8,9 @@ from posixpath import basename
 
 from packaging.utils import canonicalize_name
 
+from isaforge.artifacts.wheel_files import ZipEntry
 from isaforge.base.errors import IsaforgeError
 from isaforge.isa.features import level_name, level_named
-from isaforge.wheels.archive import ZipEntry
 from isaforge.wheels.bundle.builds import DIST_INFO, LevelBuild
 from isaforge.wheels.bundle.links import Links
 from isaforge.wheels.labels import VARIANT_FILE

@@ -1,4 +1,4 @@
-"""The METADATA and WHEEL files of the wheels that bundling makes.
+"""A Python package's METADATA or PKG-INFO, and its WHEEL file.
 
 Fields are kept as text, so that whatever the project's own build wrote reaches the index intact.
 """
@@ -32,6 +32,20 @@ class Metadata:
 
     def __bytes__(self) -> bytes:
         return "".join([*self.fields, "\n", self.description]).encode(errors="surrogateescape")
+
+    def get(self, name: str) -> str | None:
+        return next(iter(self.get_all(name)), None)
+
+    def get_all(self, name: str) -> list[str]:
+        return self.by_name().get(name.title(), [])
+
+    def by_name(self) -> dict[str, list[str]]:
+        values: dict[str, list[str]] = {}
+        for field in self.fields:
+            name, _, value = field.partition(":")
+            readable = value.encode(errors="surrogateescape").decode(errors="replace")
+            values.setdefault(name.title(), []).append(readable.strip())
+        return values
 
     def renamed(self, old: str, new: str) -> Metadata:
         """Under another name, in the extras that require the project's own extras too."""

@@ -1,4 +1,4 @@
-"""Taking wheels apart and writing them: the same members always give the same bytes."""
+"""The files in a wheel and their RECORD: the same members always give the same bytes."""
 
 from __future__ import annotations
 
@@ -10,18 +10,16 @@ import shutil
 import stat
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from isaforge.artifacts.archive import as_stored, chunks_of, open_zip, zip_chunks
-from isaforge.artifacts.wheel_name import WheelName
+from isaforge.artifacts.archive import as_stored, chunks_of, zip_chunks
 from isaforge.base.errors import IsaforgeError
 
 # A signature is of the old RECORD, so it cannot stay.
 _SIGNATURES = ("RECORD.jws", "RECORD.p7s")
-_BUILD_AGAIN = "build or download it again"
+BUILD_AGAIN = "build or download it again"
 
 
 @dataclass(frozen=True)
@@ -53,49 +51,23 @@ class ZipEntry:
             stream.writelines(_chunks(self.source))
 
 
-@dataclass(frozen=True)
-class Wheel:
-    """An open wheel. Its members, which leave out RECORD, can be read until it is closed."""
-
-    path: Path
-    name: WheelName
-    dist_info: str
-    members: Mapping[str, ZipEntry]
-
-
-@contextmanager
-def open_wheel(path: Path) -> Iterator[Wheel]:
-    """Open a wheel and hold it to its RECORD, so that a new RECORD never vouches for damage."""
-    name = WheelName.parse(path.name)
-    with open_zip(path) as archive:
-        dist_info = dist_info_in(archive, path)
-        members = {
-            info.filename: _member(archive, info)
-            for info in archive.infolist()
-            if not info.is_dir()
-        }
-        for required in ("METADATA", "WHEEL", "RECORD"):
-            if f"{dist_info}/{required}" not in members:
-                raise IsaforgeError(f"{path} has no {dist_info}/{required}", _BUILD_AGAIN)
-        record = members.pop(f"{dist_info}/RECORD")
-        for signature in _SIGNATURES:
-            members.pop(f"{dist_info}/{signature}", None)
-        if altered := _altered(record.read(), members):
-            raise IsaforgeError(
-                f"{path} does not match its RECORD: {', '.join(altered[:5])} changed",
-                f"{_BUILD_AGAIN}; if you edited it, pack it with `wheel pack`",
-            )
-        yield Wheel(path, name, dist_info, members)
-
-
-def dist_info_in(archive: zipfile.ZipFile, path: Path) -> str:
-    tops = {name.partition("/")[0] for name in archive.namelist() if "/" in name}
-    found = [top for top in tops if top.endswith(".dist-info")]
-    if len(found) != 1:
+def recorded_files(archive: zipfile.ZipFile, dist_info: str, path: Path) -> dict[str, ZipEntry]:
+    """A wheel's files but RECORD, held to it so that a new one never vouches for damage."""
+    members = {
+        info.filename: _member(archive, info) for info in archive.infolist() if not info.is_dir()
+    }
+    for required in ("METADATA", "WHEEL", "RECORD"):
+        if f"{dist_info}/{required}" not in members:
+            raise IsaforgeError(f"{path} has no {dist_info}/{required}", BUILD_AGAIN)
+    record = members.pop(f"{dist_info}/RECORD")
+    for signature in _SIGNATURES:
+        members.pop(f"{dist_info}/{signature}", None)
+    if altered := _altered(record.read(), members):
         raise IsaforgeError(
-            f"{path} has {len(found)} .dist-info folders, where a wheel has one", _BUILD_AGAIN
+            f"{path} does not match its RECORD: {', '.join(altered[:5])} changed",
+            f"{BUILD_AGAIN}; if you edited it, pack it with `wheel pack`",
         )
-    return found[0]
+    return members
 
 
 def write_wheel(path: Path, dist_info: str, members: Mapping[str, ZipEntry]) -> None:
