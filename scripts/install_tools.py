@@ -13,6 +13,7 @@ TOOLS = [
     "conda-index",
     "conda-smithy",
     "micromamba",
+    "pixi",
     "rattler-build",
 ]
 
