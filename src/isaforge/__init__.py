@@ -33,52 +33,31 @@ _HOMES = {
 }
 _FORMER_NAMES = {"GateError": "LevelError", "GateResult": "LevelCheck", "check_gate": "check_level"}
 
-__all__ = [
-    "Accepted",
-    "ArtifactAudit",
-    "BinaryAudit",
-    "Claim",
-    "Cpu",
-    "Evidence",
-    "Finding",
-    "GateError",
-    "GateResult",
-    "IsaforgeError",
-    "LevelCheck",
-    "LevelError",
-    "Progress",
-    "Review",
-    "Target",
-    "Unreadable",
-    "audit_artifact",
-    "audit_paths",
-    "check_gate",
-    "check_level",
-    "parse_cpu",
-    "review",
-    "runs_on",
-]
-
 if TYPE_CHECKING:
-    from isaforge.artifacts.claims import Claim
-    from isaforge.artifacts.model import Unreadable
-    from isaforge.audit.artifact import ArtifactAudit
-    from isaforge.audit.checks.accepted import Accepted
-    from isaforge.audit.checks.cpu import runs_on
-    from isaforge.audit.checks.level import LevelCheck, LevelError, check_level
-    from isaforge.audit.findings import Finding
-    from isaforge.audit.paths import audit_artifact, audit_paths
-    from isaforge.audit.results import BinaryAudit, Evidence
-    from isaforge.audit.review import Review, Target, review
-    from isaforge.base.errors import IsaforgeError
-    from isaforge.base.progress import Progress
-    from isaforge.isa.cpu import Cpu
-    from isaforge.isa.parse import parse_cpu
+    from isaforge.artifacts.claims import Claim as Claim
+    from isaforge.artifacts.model import Unreadable as Unreadable
+    from isaforge.audit.artifact import ArtifactAudit as ArtifactAudit
+    from isaforge.audit.checks.accepted import Accepted as Accepted
+    from isaforge.audit.checks.cpu import runs_on as runs_on
+    from isaforge.audit.checks.level import (
+        LevelCheck as LevelCheck,
+        LevelError as LevelError,
+        check_level as check_level,
+    )
+    from isaforge.audit.findings import Finding as Finding
+    from isaforge.audit.paths import audit_artifact as audit_artifact, audit_paths as audit_paths
+    from isaforge.audit.results import BinaryAudit as BinaryAudit, Evidence as Evidence
+    from isaforge.audit.review import Review as Review, Target as Target, review as review
+    from isaforge.base.errors import IsaforgeError as IsaforgeError
+    from isaforge.base.progress import Progress as Progress
+    from isaforge.isa.cpu import Cpu as Cpu
+    from isaforge.isa.parse import parse_cpu as parse_cpu
 
     GateError = LevelError
     GateResult = LevelCheck
     check_gate = check_level
 else:
+    __all__ = sorted([*_HOMES, *_FORMER_NAMES])
 
     def __getattr__(name):
         name = _FORMER_NAMES.get(name, name)

@@ -4,8 +4,7 @@ import zipfile
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.binary.cuda import CUDA_SECTIONS, read_cuda_targets

@@ -4,8 +4,7 @@ import io
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from isaforge.audit.analysis.binary import audit_binary
 from isaforge.base.errors import IsaforgeError

@@ -1,8 +1,7 @@
 import struct
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from isaforge.audit.analysis.binary import audit_binary
 from isaforge.binary.image import CorruptBinaryError

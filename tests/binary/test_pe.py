@@ -3,8 +3,7 @@ import struct
 
 import pefile
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from isaforge.audit.analysis.binary import audit_binary
 from isaforge.binary.decoding.forms import UNDECODED

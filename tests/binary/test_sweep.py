@@ -9,8 +9,7 @@ from pathlib import Path
 
 import iced_x86
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from isaforge.audit.analysis.binary import audit_binary
 from isaforge.binary.decoding import portable

@@ -2,8 +2,7 @@ import json
 import textwrap
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from isaforge.isa.features import level_features
 from isaforge.isa.pasted import cpus_in

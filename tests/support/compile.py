@@ -20,6 +20,8 @@ def compile_c(folder, source, *flags, name="libcase.so", compiler="gcc"):
         options = ["-O2", "-fPIC", "-c"]
     else:
         options = ["-O2", *(["-fPIC", "-shared"] if ".so" in name or ".dll" in name else [])]
+    if "-fuse-ld=lld" in flags:
+        need("ld.lld")
     run(need(compiler), *options, source_file, *flags, "-o", output)
     return output
 

@@ -1,19 +1,19 @@
 import pytest
 from iced_x86 import Decoder, Mnemonic, Register
 
+from isaforge.isa import machine_code
 from isaforge.isa.cpuid import BITS
 from isaforge.isa.features import prerequisites
 from isaforge.isa.host import host_cpu
 from isaforge.wheels.bundle.probe import Probe
 from isaforge.wheels.bundle.probe_library import probe_library
-from isaforge.wheels.bundle.runtime import portable
 from support.programs import need, run
 
 EVERYTHING = Probe.of(BITS, "linux_x86_64")
 
 
 def test_the_probe_finds_the_features_that_isaforge_finds_on_the_host():
-    answer = int.from_bytes(portable.run(EVERYTHING.code(), EVERYTHING.answer_size), "little")
+    answer = int.from_bytes(machine_code.run(EVERYTHING.code(), EVERYTHING.answer_size), "little")
     found = {name for name in BITS if answer & EVERYTHING.mask(name) == EVERYTHING.mask(name)}
     assert {name for name in found if prerequisites(name) <= found} == host_cpu().features
 

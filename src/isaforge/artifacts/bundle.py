@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-from isaforge.artifacts.variant import are_strings
+import msgspec
+
 from isaforge.base.errors import IsaforgeError, refuse_newer
 from isaforge.isa.features import LEVELS, ordered
 
@@ -36,18 +37,10 @@ def manifest_text(builds: Iterable[BundledBuild]) -> str:
 
 def read_manifest(data: bytes, origin: str) -> tuple[BundledBuild, ...]:
     """The builds of a bundle, lowest level first. `origin` names the manifest in an error."""
-    try:
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
         document = json.loads(data)
         refuse_newer(origin, document["version"], _VERSION)
-        return tuple(sorted(map(_build, document["builds"]), key=lambda build: build.level))
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise IsaforgeError(
-            f"{origin} is not the manifest of a bundle", "bundle the wheels again"
-        ) from error
-
-
-def _build(entry: Any) -> BundledBuild:
-    level, features, files = entry["level"], entry["features"], entry["files"]
-    if level not in LEVELS or not are_strings(features) or not are_strings(files):
-        raise ValueError(entry)
-    return BundledBuild(int(level), frozenset(features), tuple(files))
+        builds = msgspec.convert(document["builds"], list[BundledBuild])
+        if all(build.level in LEVELS for build in builds):
+            return tuple(sorted(builds, key=lambda build: build.level))
+    raise IsaforgeError(f"{origin} is not the manifest of a bundle", "bundle the wheels again")

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
+
 from isaforge.artifacts.archive import (
     chunks_of,
     open_zip,
@@ -23,7 +25,6 @@ from isaforge.artifacts.archive import (
 from isaforge.artifacts.claims import conda_claim
 from isaforge.artifacts.members import PackedMember
 from isaforge.artifacts.model import Artifact, Contents
-from isaforge.artifacts.variant import are_strings
 from isaforge.base.errors import IsaforgeError
 
 INDEX = "info/index.json"
@@ -34,11 +35,10 @@ def read_record(data: bytes, origin: str) -> dict[str, Any]:
     try:
         record: dict[str, Any] = json.loads(data)
         lists = [record["name"]], record.get("depends") or [], record.get("files") or []
-        sound = all(map(are_strings, lists))
+        msgspec.convert(lists, list[list[str]])
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        sound = False
-    if not sound:
-        raise IsaforgeError(f"{origin} is not the record of a conda package", "get it again")
+        message = f"{origin} is not the record of a conda package"
+        raise IsaforgeError(message, "get it again") from None
     return record
 
 

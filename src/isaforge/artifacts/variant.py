@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+
+import msgspec
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.isa.features import feature_named, level_named
@@ -19,13 +20,11 @@ def read_variants(data: bytes, origin: str) -> dict[str, Properties]:
     """The properties of each label in a document. `origin` names it in an error."""
     remedy = "write it again with `isaforge wheel tag` or `isaforge wheel index`"
     try:
-        document = json.loads(data)
+        return msgspec.convert(json.loads(data)["variants"], dict[str, Properties])
+    except (msgspec.ValidationError, TypeError, KeyError):
+        raise IsaforgeError(f'{origin} has no table of labels under "variants"', remedy) from None
     except (ValueError, RecursionError) as error:
         raise IsaforgeError(f"{origin} is not valid JSON: {error}", remedy) from error
-    variants = document.get("variants") if isinstance(document, dict) else None
-    if not isinstance(variants, dict) or not all(map(_are_properties, variants.values())):
-        raise IsaforgeError(f'{origin} has no table of labels under "variants"', remedy)
-    return variants
 
 
 def level_in(properties: Properties) -> int | None:
@@ -38,15 +37,3 @@ def features_in(properties: Properties) -> frozenset[str]:
     """The single features, such as `avx2: [on]`, that the properties ask for."""
     named = (name for name, values in properties.get(NAMESPACE, {}).items() if values == ["on"])
     return frozenset(filter(None, map(feature_named, named)))
-
-
-def _are_properties(value: Any) -> bool:
-    return isinstance(value, dict) and all(
-        isinstance(namespace, dict) and all(map(are_strings, namespace.values()))
-        for namespace in value.values()
-    )
-
-
-def are_strings(value: Any) -> bool:
-    """Whether a value out of a stranger's JSON is a list of strings."""
-    return isinstance(value, list) and all(isinstance(each, str) for each in value)

@@ -12,7 +12,6 @@ from isaforge.artifacts.model import Artifact, Contents, Source, Tree, Unreadabl
 from isaforge.artifacts.sources import find_sources, open_source, source_at
 from isaforge.audit.artifact import ArtifactAudit, Gap, Scan, assemble
 from isaforge.audit.checks.accepted import Accepted
-from isaforge.audit.record import scan_from, scan_record
 from isaforge.audit.scan import cache as verdicts
 from isaforge.audit.scan.scanner import Scanner
 from isaforge.base.errors import IsaforgeError
@@ -140,11 +139,11 @@ class _Auditor:
     def _remembered(self, archive: Path, work: Callable[[], Scan]) -> Scan:
         symbols = [(each.file, each.symbol) for each in self.accepted if each.symbol]
         key = verdicts.cache_key(sha256_of(archive), symbols)
-        if stored := verdicts.load(key):
-            return scan_from(stored)
+        if stored := verdicts.load(key, Scan):
+            return stored
         scan = work()
         if not any(gap.kind == "damaged" for gap in scan.gaps):
-            verdicts.store(key, scan_record(scan))
+            verdicts.store(key, scan)
         return scan
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import iced_x86 as iced
 
@@ -17,6 +17,8 @@ _OUTSIDE = -1
 _WIDE_0 = frozenset({iced.Register.YMM0, iced.Register.ZMM0})
 _VECTOR_0 = _WIDE_0 | {iced.Register.XMM0}
 _ENDS = (Role.JUMPS, Role.STOPS, Role.INVALID)
+
+_T = TypeVar("_T")
 
 
 class Step(NamedTuple):
@@ -50,7 +52,7 @@ class Flow:
     def after(self, steps: Iterable[Step]) -> set[int]:
         """The addresses of the instructions that can run after one of these."""
         following = [each for step in steps for each in self._successors[step.address]]
-        return _closure(following, self._successors)
+        return closure(following, self._successors.get)
 
     def before(self, address: int) -> list[Step] | None:
         """The instructions that can run just before this one, or None for the function's first."""
@@ -62,8 +64,8 @@ class Flow:
         """What can run instead of any of `steps`, or None if one of them is bound to run."""
         if self.must_run(steps):
             return None
-        around = _closure([self._start], self._successors_without(steps))
-        leading = _closure((step.address for step in steps), self._predecessors)
+        around = closure([self._start], self._successors_without(steps).get)
+        leading = closure((step.address for step in steps), self._predecessors.get)
         return [self.steps[at] for at in sorted(around - leading) if at in self.steps]
 
     def must_run(self, steps: Collection[Step]) -> bool:
@@ -87,7 +89,7 @@ class Flow:
             for address, successors in self._successors.items()
             if _OUTSIDE not in successors and not self._may_not_return(self.steps[address])
         }
-        sure = _closure([self._start], onward)
+        sure = closure([self._start], onward.get)
         return self.where(lambda step: step.instruction.is_invalid and step.address in sure)
 
     def passes_wide_vectors(self) -> bool:
@@ -158,11 +160,10 @@ def _registers(instruction: iced.Instruction) -> list[int]:
     return [instruction.op_register(index) for index in range(instruction.op_count)]
 
 
-def _closure(starts: Iterable[int], edges: Mapping[int, list[int]]) -> set[int]:
-    seen = set(starts)
-    pending = list(seen)
+def closure(starts: Iterable[_T], after: Callable[[_T], Iterable[_T] | None]) -> set[_T]:
+    pending = list(seen := set(starts))
     while pending:
-        for each in edges.get(pending.pop(), ()):
+        for each in after(pending.pop()) or ():
             if each not in seen:
                 seen.add(each)
                 pending.append(each)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from isaforge.cli.shared import LEVELS, Exit, example, json_option
+from isaforge.cli.shared import EXISTING_FOLDER, FOLDER, LEVELS, PATH, Exit, example, json_option
 
 if TYPE_CHECKING:
     from isaforge.builder.pipeline import BuildOptions
@@ -23,13 +23,9 @@ if TYPE_CHECKING:
         "isaforge build spec.yaml --merge parts -o out --bundle",
     ),
 )
-@click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+@click.argument("spec_file", metavar="SPEC", type=PATH)
 @click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for channel/, wheels/ and logs/.",
+    "-o", "--output", required=True, type=FOLDER, help="The folder for channel/, wheels/ and logs/."
 )
 @click.option("--only", type=click.Choice(["conda", "wheel"]), help="Build one kind of package.")
 @click.option(
@@ -53,7 +49,7 @@ if TYPE_CHECKING:
 @click.option(
     "--merge",
     multiple=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=EXISTING_FOLDER,
     help="Compile nothing: take the builds from under this folder. May be repeated.",
 )
 @click.option("--force", is_flag=True, help="Replace packages that isaforge did not write.")
@@ -73,8 +69,7 @@ def command(
     from isaforge.audit.checks.level import LevelError
     from isaforge.builder.pipeline import BuildOptions, build
     from isaforge.builder.results import FailedTestsError
-    from isaforge.report import build as report
-    from isaforge.report import terminal
+    from isaforge.report import build as report, terminal
     from isaforge.report.progress import TerminalProgress
     from isaforge.spec import values
     from isaforge.spec.model import SelectorSpec

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from isaforge.cli.shared import LEVELS, Exit, example, json_option
+from isaforge.cli.shared import EXISTING_FILE, LEVELS, Exit, example, json_option
 from isaforge.isa.features import DEFAULT_LEVELS
 
 
@@ -26,7 +26,7 @@ from isaforge.isa.features import DEFAULT_LEVELS
 @click.option("--rerender", is_flag=True, help="Then run `conda-smithy rerender`.")
 @click.option(
     "--pinning",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help="conda-forge's conda_build_config.yaml, to use in place of the newest.",
 )
 @json_option

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from isaforge.cli.shared import Exit, example, json_option
+from isaforge.cli.shared import FOLDER, PATH, Exit, example, json_option
 
 
 @click.command(
@@ -13,14 +13,8 @@ from isaforge.cli.shared import Exit, example, json_option
         "isaforge generate spec.yaml -o recipes", "isaforge generate spec.yaml -o recipes --check"
     ),
 )
-@click.argument("spec", type=click.Path(path_type=Path))
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder to write to.",
-)
+@click.argument("spec", type=PATH)
+@click.option("-o", "--output", required=True, type=FOLDER, help="The folder to write to.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the folder is stale.")
 @click.option("--ci", type=click.Choice(["github"]), help="Also write a workflow for this service.")
 @click.option("--force", is_flag=True, help="Replace files that someone else wrote or edited.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from isaforge.cli.shared import example, json_option
+from isaforge.cli.shared import FILE, example, json_option
 
 
 @click.command(
@@ -12,13 +12,7 @@ from isaforge.cli.shared import example, json_option
     epilog=example("isaforge init . -o spec.yaml", "isaforge init hnswlib==0.8.0 -o hnswlib.yaml"),
 )
 @click.argument("source")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The spec to write.",
-)
+@click.option("-o", "--output", required=True, type=FILE, help="The spec to write.")
 @click.option("--force", is_flag=True, help="Replace the spec if it exists.")
 @json_option
 def command(source: str, output: Path, force: bool, as_json: bool) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from isaforge.cli.conda_options import channel_option, override_option, platform_option
-from isaforge.cli.shared import LEVELS, Exit, example, json_option
+from isaforge.cli.shared import LEVELS, PATH, Exit, example, json_option
 
 
 @click.command(
@@ -25,7 +25,7 @@ from isaforge.cli.shared import LEVELS, Exit, example, json_option
     "--output",
     "folder",
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     default="channel",
     show_default=True,
     help="The channel to write. It may hold other packages' selectors.",

@@ -12,8 +12,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.features import LEVELS as ALL_LEVELS
-from isaforge.isa.features import parse_level
+from isaforge.isa.features import LEVELS as ALL_LEVELS, parse_level
 
 
 class Exit(IntEnum):
@@ -68,29 +67,20 @@ class _CpuType(click.ParamType[Cpu]):
         return complete_cpu(ctx, param, incomplete)
 
 
-class _LevelType(click.ParamType[int]):
-    name = "level"
-
-    def convert(self, value: str | int, param: object, ctx: object) -> int:
-        return parse_level(str(value))
-
-
-class _LevelsType(click.ParamType[tuple[int, ...]]):
-    name = "levels"
-
-    def convert(self, value: str | tuple[int, ...], param: object, ctx: object) -> tuple[int, ...]:
-        if isinstance(value, tuple):
-            return value
-        return tuple(sorted({parse_level(word) for word in value.split(",")}))
+def levels(words: str) -> tuple[int, ...]:
+    return tuple(sorted({parse_level(word) for word in words.split(",")}))
 
 
 CPU = _CpuType()
-LEVEL = _LevelType()
-LEVELS = _LevelsType()
+LEVEL, LEVELS = click.types.FuncParamType(parse_level), click.types.FuncParamType(levels)
+LEVEL.name = "level"
+PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 html_option = click.option(
-    "--html",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write the result as one self-contained web page.",
+    "--html", type=FILE, help="Also write the result as one self-contained web page."
 )

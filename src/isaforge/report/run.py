@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from isaforge.audit.wording import cpu_phrase
 from isaforge.diagnose.results import Crash, Run, Suspicion
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, level_of, ordered
@@ -147,7 +148,7 @@ def _show_other_ending(run: Run) -> None:
 
 def _show_limits(run: Run) -> None:
     _say()
-    _say(f"Emulated {_named(run.cpu)} with QEMU.", QUIET)
+    _say(f"Emulated {cpu_phrase(run.cpu)} with QEMU.", QUIET)
     if run.overrides:
         _say(f"The command ran without {', '.join(run.overrides)}, set for the real CPU.", QUIET)
     if run.unemulated:
@@ -188,12 +189,7 @@ def _with_level(feature: str) -> str:
 
 def _described(cpu: Cpu) -> str:
     has = display(filter(level_of, cpu.features)) or "nothing beyond SSE2"
-    return f"{_named(cpu)}, which has {has}"
-
-
-def _named(cpu: Cpu) -> str:
-    level = level_name(cpu.level)
-    return level if cpu.name == level else f"{cpu.name} ({level})"
+    return f"{cpu_phrase(cpu)}, which has {has}"
 
 
 def _say(text: str = "", style: str = "") -> None:

@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import json
 import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+import msgspec
 
 from isaforge import __version__
 from isaforge.base.files import cache_dir, write_file
+
+_Stored = TypeVar("_Stored")
 
 _ANALYSER = ("artifacts", "audit", "binary", "isa", "levels")
 _SECONDS_KEPT = 30 * 24 * 3600
@@ -38,18 +41,18 @@ def cache_key(content_digest: str, options: Iterable[object] = ()) -> str:
     return hashlib.sha256(repr([content_digest, *options]).encode()).hexdigest()
 
 
-def load(key: str) -> Any:
+def load(key: str, model: type[_Stored]) -> _Stored | None:
     """What was stored under `key`, or None."""
     with suppress(OSError, ValueError):
         checksum, _, body = _entry(key).read_bytes().partition(b"\n")
         if checksum == _checksum(body):
-            return json.loads(body)
+            return msgspec.json.decode(body, type=model)
     return None
 
 
 def store(key: str, value: object) -> None:
-    body = json.dumps(value).encode()
-    with suppress(OSError):
+    with suppress(OSError, UnicodeError):
+        body = msgspec.json.encode(value)
         is_first = not _folder().exists()
         write_file(_entry(key), _checksum(body) + b"\n" + body)
         if is_first:

@@ -16,7 +16,6 @@ from isaforge.artifacts.members import FileMember, Member
 from isaforge.artifacts.model import Contents
 from isaforge.audit.artifact import Gap, Scan
 from isaforge.audit.checks.accepted import Accepted, symbols_accepted_in
-from isaforge.audit.record import binary_from, binary_record
 from isaforge.audit.results import BinaryAudit
 from isaforge.audit.scan import cache
 from isaforge.audit.scan.nested import gap_in, gap_in_archive, is_archive
@@ -124,8 +123,8 @@ class Scanner:
         key = None
         if self._use_cache and isinstance(member, FileMember):
             key = cache.cache_key(hashlib.sha256(data).hexdigest(), ["binary", *symbols])
-            if stored := cache.load(key):
-                return binary_from(stored)
+            if stored := cache.load(key, BinaryAudit):
+                return stored
         try:
             binary = self._processes.audit(data, symbols)
         except IsaforgeError as error:
@@ -133,7 +132,7 @@ class Scanner:
         except Exception as error:  # one odd binary must not cost the verdicts on all the others
             return Gap(member.name, "damaged", f"{error!r}: this is a bug in isaforge")
         if key:
-            cache.store(key, binary_record(binary))
+            cache.store(key, binary)
         return binary
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
+
+from isaforge.cli.shared import FILE
 
 _OPTIONS = (
     click.option(
@@ -28,7 +29,7 @@ _OPTIONS = (
     ),
     click.option(
         "--database",
-        type=click.Path(dir_okay=False, path_type=Path),
+        type=FILE,
         help="The SQLite file that keeps the results.  [default: one in your cache]",
     ),
     click.option(

@@ -9,7 +9,7 @@ import click
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.cli.channel.options import survey_options
-from isaforge.cli.shared import Exit, example, json_option
+from isaforge.cli.shared import FOLDER, Exit, example, json_option
 from isaforge.levels.names import CONDA_FORGE_GATE, LEVEL_GATE
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _GATES = {"isaforge": LEVEL_GATE, "conda-forge": CONDA_FORGE_GATE}
     "-o",
     "--output",
     metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="Write the patch instructions, the same as YAML, and the gate's packages here.",
 )
 @click.option("--apply", is_flag=True, help="Patch a local channel's index, and add the gate.")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from isaforge.cli.shared import example, json_option
+from isaforge.cli.shared import EXISTING_FOLDER, example, json_option
 
 
 @click.command("index", epilog=example("isaforge wheel index wheels"))
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=EXISTING_FOLDER)
 @json_option
 def command(folder: Path, as_json: bool) -> None:
     """Write variants.json and a static index for a folder of wheels.

@@ -9,13 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from isaforge.cli.shared import Exit
+from isaforge.cli.shared import EXISTING_FILE, Exit
 
 if TYPE_CHECKING:
     from isaforge.audit.checks.level import Accepted
-
-FOLDER = click.Path(file_okay=False, path_type=Path)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _only_wheels(_context: object, _parameter: object, paths: tuple[Path, ...]) -> tuple[Path, ...]:
@@ -35,7 +32,9 @@ wheels_argument = click.argument(
     callback=_only_wheels,
 )
 spec_option = click.option(
-    "--spec", type=_FILE, help="Let through the code that this spec's `accept` section names."
+    "--spec",
+    type=EXISTING_FILE,
+    help="Let through the code that this spec's `accept` section names.",
 )
 
 

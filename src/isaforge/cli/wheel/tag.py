@@ -4,14 +4,8 @@ from pathlib import Path
 
 import click
 
-from isaforge.cli.shared import LEVEL, example, json_option
-from isaforge.cli.wheel.options import (
-    FOLDER,
-    accepted_by,
-    refusal_as_finding,
-    spec_option,
-    wheels_argument,
-)
+from isaforge.cli.shared import FOLDER, LEVEL, example, json_option
+from isaforge.cli.wheel.options import accepted_by, refusal_as_finding, spec_option, wheels_argument
 
 
 @click.command("tag", epilog=example("isaforge wheel tag build-v3/*.whl --level v3 -o wheels"))

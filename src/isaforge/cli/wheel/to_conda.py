@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from isaforge.cli.shared import example, json_option
+from isaforge.cli.shared import PATH, example, json_option
 
 
 def _pairs(context: object, parameter: object, values: tuple[str, ...]) -> dict[str, str]:
@@ -22,15 +22,13 @@ def _pairs(context: object, parameter: object, values: tuple[str, ...]) -> dict[
     "to-conda",
     epilog=example("isaforge wheel to-conda polars-*.whl polars_lts_cpu-*.whl -o channel"),
 )
-@click.argument(
-    "wheels", metavar="WHEEL...", nargs=-1, required=True, type=click.Path(path_type=Path)
-)
+@click.argument("wheels", metavar="WHEEL...", nargs=-1, required=True, type=PATH)
 @click.option(
     "-o",
     "--output",
     "folder",
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     default="channel",
     show_default=True,
     help="The channel to add the packages to.",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from posixpath import basename, join, split
 
+from isaforge.binary.flow import closure
 from isaforge.wheels.bundle.builds import DATA, LevelBuild
 
 _EXTENSION = re.compile(r"(\w+)(?:\.[\w-]+)?\.(?:so|pyd)")
@@ -22,7 +22,7 @@ class Links:
             self._by_name[self._key(path, basename(path))].append(path)
         self.modules = {path: name for path in build.binaries if (name := self._module(path))}
         """By file, the module's path without its suffix."""
-        self.reachable = self._closure(self.modules)
+        self.reachable = closure(self.modules, self.needed)
         """What importing a module can load, and so what a loader can switch."""
 
     def needed(self, path: str) -> list[str]:
@@ -31,20 +31,14 @@ class Links:
 
     def identity(self, path: str) -> frozenset[tuple[str, str]]:
         """Equal in two builds when one copy serves both, which takes equal libraries too."""
-        return frozenset((each, self.build.files[each].digest) for each in self._closure([path]))
+        return frozenset(
+            (each, self.build.files[each].digest) for each in closure([path], self.needed)
+        )
 
     def is_spare_copy(self, path: str) -> bool:
         """Whether it is `libx.so` beside a linked `libx.so.1`: a wheel holds no symbolic links."""
         linked = {self.build.files[each].digest for each in self.reachable}
         return path not in self.reachable and self.build.files[path].digest in linked
-
-    def _closure(self, paths: Iterable[str]) -> set[str]:
-        seen, pending = set(), list(paths)
-        while pending:
-            if (path := pending.pop()) not in seen:
-                seen.add(path)
-                pending += self.needed(path)
-        return seen
 
     def _key(self, path: str, name: str) -> str:
         return name.lower() if self.build.binaries[path].format == "PE" else name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import inspect
 import io
 import re
 import tokenize
@@ -15,6 +16,7 @@ from isaforge.artifacts.wheel_files import ZipEntry
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.templating import render_template
+from isaforge.isa import machine_code
 from isaforge.isa.features import display, ordered
 from isaforge.wheels.bundle import runtime
 from isaforge.wheels.bundle.builds import DATA, DIST_INFO, LevelBuild
@@ -41,7 +43,7 @@ def loader_files(name: WheelName, builds: Sequence[LevelBuild]) -> dict[str, Zip
     )
     files = {
         "__init__.py": ZipEntry.of((sources / "__init__.py").read_text("utf-8") + configuration),
-        "portable.py": ZipEntry.of((sources / "portable.py").read_text("utf-8")),
+        "portable.py": ZipEntry.of(inspect.getsource(machine_code)),
     }
     if "linux" in name.platform:
         files[runtime.PROBE_FILE] = ZipEntry.of(probe_library(probe), executable=True)

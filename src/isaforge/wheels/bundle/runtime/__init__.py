@@ -111,7 +111,7 @@ class Bundle:
         except Exception:
             pass  # This is not CPython, or the file was stripped from the installation.
         try:
-            from .portable import run
+            from .portable import run  # type: ignore[import-not-found]  # isa/machine_code.py
 
             return int.from_bytes(run(*self._probe), "little")
         except Exception as error:

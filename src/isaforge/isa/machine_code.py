@@ -1,4 +1,4 @@
-"""Runs the CPU probe through ctypes: slower than its library, but on any system and Python."""
+"""Runs machine code through ctypes, on any system and Python. Bundles carry a copy of this file."""
 
 import ctypes
 import mmap
