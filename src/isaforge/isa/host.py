@@ -42,7 +42,7 @@ def host_cpu() -> Cpu:
             "name the CPU that you mean, such as v2 or nehalem",
         )
     try:
-        return _asked(functools.cache(functools.partial(_run, _CPUID)))
+        return _asked(host_cpuid)
     except OSError as error:
         # SELinux can forbid executable memory.
         cpuinfo = Path("/proc/cpuinfo")
@@ -51,6 +51,12 @@ def host_cpu() -> Cpu:
         raise IsaforgeError(
             f"cannot ask this CPU for its features: {error}", "name the CPU, such as v2 or nehalem"
         ) from error
+
+
+@functools.cache
+def host_cpuid(leaf: int, subleaf: int) -> tuple[int, ...]:
+    """What CPUID answers here: EAX, EBX, ECX and EDX."""
+    return _run(_CPUID, leaf, subleaf)
 
 
 def _asked(ask: cpuid.Cpuid) -> Cpu:
