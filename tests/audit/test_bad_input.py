@@ -173,6 +173,7 @@ def test_a_member_is_not_inflated_past_the_size_that_it_states(tmp_path):
     path = tmp_path / "liar-1.0-py3-none-any.whl"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.writestr("big.so", b"\x7fELF" + bytes(8 << 20))
+        wheel.writestr("liar-1.0.dist-info/METADATA", "Name: liar\nVersion: 1.0\n")
         wheel.infolist()[0].file_size = 2 << 20
     assert "big.so does not match its size" in refusal(path)
 

@@ -105,7 +105,7 @@ def read_document(path: Path) -> dict[str, Any]:
 
 
 def index_bytes(index: Mapping[str, Any]) -> bytes:
-    return json.dumps(index, separators=(",", ":")).encode()
+    return json.dumps(index, separators=(",", ":"), sort_keys=True).encode()
 
 
 def instructions_text(instructions: Mapping[str, Any]) -> str:
