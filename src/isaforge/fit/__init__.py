@@ -1,0 +1,1 @@
+"""Choosing the newest versions and builds with which a whole environment runs on given CPUs."""
