@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from isaforge.audit.advice import fit_command
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.features import display, level_of
+from isaforge.isa.features import display
 from isaforge.levels.flags import gcc_flag, rustc_flag
-from isaforge.levels.names import pin_name, tagged_level
 
 UNHIDE_FEATURES = (
     "set its CPU type to `host` (Proxmox, QEMU) or `host-passthrough` (libvirt), or turn off "
@@ -27,29 +27,21 @@ class Culprit:
     installer: Literal["conda", "pip"] | None = None
     build: str | None = None
     """A conda package's build string, or a wheel's variant label."""
+    environment: Path | str | None = None
+    """The environment that it is installed in, where that is on this machine."""
 
 
 def ways_out(package: Culprit | None, missing: Collection[str], cpu: Cpu | None) -> list[str]:
     """Next steps, the cheapest first. What is not known of the case is None, or empty."""
     steps = [virtual_machine(missing)] if cpu and cpu.may_hide_features else []
-    # Without the CPU's flags, only the lowest level is safe.
-    level = cpu.level if cpu else 1
     if not package:
-        return [*steps, _rebuild(level)]
-    built_for = tagged_level(package.build or "")
-    if built_for and built_for > level and all(map(level_of, missing)):
-        return [*steps, _lower_variant(package, level)]
-    if package.installer == "pip" and cpu:
-        steps.append(_other_release(package, cpu))
-    # `import cv2` and the wheel opencv-python are both conda-forge's opencv.
-    where = "" if package.installer == "conda" else "if conda-forge has it (its name may differ), "
-    selector = f"isaforge selector {shlex.quote(package.name)} -c conda-forge -o channel"
-    build = "isaforge init SOURCE -o spec.yaml && isaforge build spec.yaml -o out"
-    return [
-        *steps,
-        f"{where}let conda pick builds that run on this CPU: {selector}",
-        f"or build it for this CPU, from a spec: {build}",
-    ]
+        # Without the CPU's flags, only the lowest level is safe.
+        return [*steps, _rebuild(cpu.level if cpu else 1)]
+    if package.environment:
+        repair = fit_command(package.environment, [cpu] if cpu else [], apply=True)
+        return [*steps, f"install the newest builds that run on this CPU: {repair}"]
+    lead = "on the machine that crashed, activate the environment and install builds that run"
+    return [*steps, f"{lead}: {fit_command(None, [], apply=True)}"]
 
 
 def virtual_machine(missing: Collection[str], *, certain: bool = True) -> str:
@@ -61,21 +53,4 @@ def _rebuild(level: int) -> str:
     return (
         f"rebuild it with {gcc_flag(level)} (Rust: {rustc_flag(level)}), "
         "and without -march=native or flags such as -mavx2"
-    )
-
-
-def _lower_variant(package: Culprit, level: int) -> str:
-    lead = "this build is for a higher level than the CPU's"
-    if package.installer == "conda":
-        pin = shlex.quote(pin_name(package.name, level))
-        return f"{lead}, so pin the level: conda install {pin}"
-    command = f"isaforge wheel install {shlex.quote(package.name)} --from FOLDER_OR_INDEX"
-    return f"{lead}, so install a compatible variant: {command}"
-
-
-def _other_release(package: Culprit, cpu: Cpu) -> str:
-    other = shlex.quote(f"{package.name}!={package.version}")
-    return (
-        "see whether another release runs on this CPU, and pin it: "
-        f"pip download --no-deps -d wheels {other} && isaforge audit wheels --cpu {cpu.archspec}"
     )

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from isaforge.fit.search.results import Fitted, Package
+from isaforge.fit.search.results import Fitted, Candidate
 
 
 @dataclass(frozen=True)
 class Repair:
     """What one installer would change. Making the plan changes nothing."""
 
-    fitted: Fitted[Package]
+    fitted: Fitted[Candidate]
     installed: Mapping[str, str]
     """The version of each package now, by name."""
     steps: tuple[str, ...]

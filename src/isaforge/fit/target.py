@@ -8,7 +8,7 @@ from isaforge.isa.cpu import Cpu
 
 
 @dataclass(frozen=True)
-class Target:
+class Machines:
     """What is left as None is taken from the user's file, and then from this machine."""
 
     cpus: tuple[Cpu, ...]

@@ -9,7 +9,7 @@ from typing import Generic, Literal, Protocol, TypeVar
 from isaforge.audit.results import Evidence
 
 
-class Package(Protocol):
+class Candidate(Protocol):
     """One file that an installer may choose. It is hashable."""
 
     @property
@@ -23,8 +23,8 @@ class Package(Protocol):
         """Of its download, in bytes."""
 
 
-P = TypeVar("P", bound=Package)
-P_co = TypeVar("P_co", bound=Package, covariant=True)
+P = TypeVar("P", bound=Candidate)
+P_co = TypeVar("P_co", bound=Candidate, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Outlook:
 class Cause:
     """The package that would have been installed, and why it must not be."""
 
-    package: Package
+    package: Candidate
     outlook: Outlook
 
 
@@ -80,7 +80,7 @@ class Unfit:
     """For each request that brings it, the names from that request down to it."""
     tried: tuple[str, ...]
     """The versions of it that were audited and do not run, the newest first."""
-    runs: Package | None = None
+    runs: Candidate | None = None
     """Its newest build that runs by itself, and that the rest of the environment rules out."""
     conflict: str | None = None
     """The solver's account of what rules that build out."""
