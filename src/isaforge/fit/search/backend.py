@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.fit.search.results import Cause, Change, Outlook, P
+from isaforge.fit.search.results import Cause, Amendment, Outlook, P
 
 
 class ConflictError(IsaforgeError):
@@ -20,7 +20,7 @@ class Backend(Protocol[P]):
     def requested(self) -> Collection[str]:
         """The names of the packages that the user asked for."""
 
-    def solve(self, changes: Sequence[Change], without: Collection[str] = ()) -> Sequence[P]:
+    def solve(self, changes: Sequence[Amendment], without: Collection[str] = ()) -> Sequence[P]:
         """What an installer would choose with these changes, and none of the names `without`.
 
         Raises `ConflictError` if there is no such environment.
@@ -42,7 +42,7 @@ class Backend(Protocol[P]):
     def bounds(self, good: P, avoid: Sequence[P]) -> Sequence[str]:
         """Specs that admit `good` and none of the builds `avoid`, the one to try first leading."""
 
-    def own_builds(self, cause: Cause, environment: Sequence[P]) -> Iterable[Change]:
+    def own_builds(self, cause: Cause, environment: Sequence[P]) -> Iterable[Amendment]:
         """The `add` and `swap` changes that may bring the project's own build for old CPUs."""
 
     def dependencies(self, package: P) -> Iterable[str]:

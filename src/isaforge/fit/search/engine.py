@@ -10,9 +10,9 @@ from isaforge.base.progress import SILENT, Progress
 from isaforge.fit.search.backend import Backend, ConflictError
 from isaforge.fit.search.blame import chains_to
 from isaforge.fit.search.releases import Releases
-from isaforge.fit.search.results import Cause, Change, Fitted, P, Unfit
+from isaforge.fit.search.results import Cause, Amendment, Fitted, P, Unfit
 
-Changes = tuple[Change, ...]
+Changes = tuple[Amendment, ...]
 
 _DEEPEST = 8
 """How many offenders may follow one from another, each brought by the way round the last."""
@@ -114,7 +114,7 @@ class _Search(Generic[P]):
         releases = self._releases_of(good)
         avoid = dict.fromkeys([offender, *releases.just_above(good), *releases.failing_beside(good)])
         for spec in self._backend.bounds(good, list(avoid)):
-            way = _with_bound(changes, Change("bound", good.name, spec, cause))
+            way = _with_bound(changes, Amendment("bound", good.name, spec, cause))
             if isinstance(conflict := self._solve(way, ()), ConflictError):
                 self._ruled_out.setdefault(good.name, (good, conflict.message))
             else:
@@ -131,7 +131,7 @@ class _Search(Generic[P]):
             if (was := before.get(package.name, package)) != package:
                 avoid = [was, *self._releases_of(was).just_above(package)]
                 for spec in self._backend.bounds(package, avoid)[:1]:
-                    way = _with_bound(way, Change("bound", package.name, spec, cause))
+                    way = _with_bound(way, Amendment("bound", package.name, spec, cause))
         yield way
 
     def _pruned(self, changes: Changes) -> Changes:
@@ -185,10 +185,10 @@ class _Search(Generic[P]):
             return conflict
 
 
-def _with_bound(changes: Changes, bound: Change) -> Changes:
+def _with_bound(changes: Changes, bound: Amendment) -> Changes:
     """A package has one bound, which keeps the cause that first called for it."""
     for each in changes:
         if (each.kind, each.name) == ("bound", bound.name):
-            renewed = Change("bound", bound.name, bound.spec, each.cause)
+            renewed = Amendment("bound", bound.name, bound.spec, each.cause)
             return tuple(renewed if other is each else other for other in changes)
     return (*changes, bound)

@@ -48,7 +48,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Change:
+class Amendment:
     """One thing to add to what the user asked for."""
 
     kind: Literal["bound", "add", "swap"]
@@ -91,7 +91,7 @@ class Fitted(Generic[P_co]):
     """The changes, and the environment that an installer makes with them."""
 
     packages: tuple[P_co, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[Amendment, ...]
     outlooks: Mapping[str, Outlook]
     """By name, for each of `packages`."""
     unfit: tuple[Unfit, ...] = ()
