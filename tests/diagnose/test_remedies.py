@@ -17,7 +17,10 @@ NEHALEM = parse_cpu("nehalem")
     ("package", "first_step"),
     [
         (Culprit("x", environment="/my env"), ": isaforge fit '/my env' --cpu nehalem --apply"),
-        (Culprit("x"), "activate the environment and install builds that run: isaforge fit --apply"),
+        (
+            Culprit("x"),
+            "activate the environment and install builds that run: isaforge fit --apply",
+        ),
         (None, "rebuild it with -march=x86-64-v2"),
     ],
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from isaforge.fit.search.results import Fitted, Candidate
+from isaforge.fit.search.results import Candidate, Fitted
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.fit.search.results import Cause, Amendment, Outlook, P
+from isaforge.fit.search.results import Amendment, Cause, Outlook, P
 
 
 class ConflictError(IsaforgeError):

@@ -10,7 +10,7 @@ from isaforge.base.progress import SILENT, Progress
 from isaforge.fit.search.backend import Backend, ConflictError
 from isaforge.fit.search.blame import chains_to
 from isaforge.fit.search.releases import Releases
-from isaforge.fit.search.results import Cause, Amendment, Fitted, P, Unfit
+from isaforge.fit.search.results import Amendment, Cause, Fitted, P, Unfit
 
 Changes = tuple[Amendment, ...]
 
@@ -112,7 +112,9 @@ class _Search(Generic[P]):
         self, good: P, offender: P, cause: Cause, changes: Changes
     ) -> Iterator[Changes]:
         releases = self._releases_of(good)
-        avoid = dict.fromkeys([offender, *releases.just_above(good), *releases.failing_beside(good)])
+        avoid = dict.fromkeys(
+            [offender, *releases.just_above(good), *releases.failing_beside(good)]
+        )
         for spec in self._backend.bounds(good, list(avoid)):
             way = _with_bound(changes, Amendment("bound", good.name, spec, cause))
             if isinstance(conflict := self._solve(way, ()), ConflictError):

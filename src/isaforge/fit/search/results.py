@@ -10,7 +10,9 @@ from isaforge.audit.results import Evidence
 
 
 class Candidate(Protocol):
-    """One file that an installer may choose. It is hashable."""
+    """One file that an installer may choose."""
+
+    def __hash__(self) -> int: ...
 
     @property
     def name(self) -> str: ...
