@@ -53,7 +53,7 @@ def test_an_import_is_traced_to_its_package(run, python_with_fastmath, options):
     assert result.status == -4
     assert (crash.culprit, crash.package.installer) == ("fastmath 2.1", "pip")
     assert (crash.file.name, crash.symbol) == ("libfast.so", "warm_up")
-    assert any("isaforge fit" in step for step in crash.next_steps)
+    assert any("isaforge selector fastmath" in step for step in crash.next_steps)
 
 
 def test_a_conda_package_is_named(run, crasher, tmp_path):
