@@ -25,3 +25,7 @@ requirements:
 test:
   commands:
     - python -m mandelbrot | grep "1600 points"
+
+benchmark:
+  commands:
+    - python -c "import mandelbrot; mandelbrot.count(1024, 512, 1000)"

@@ -26,7 +26,7 @@ _INPUTS = [
     "examples/mandelbrot/**/*.[cpt]*",
     "recipes/mandelbrot/rattler-build/*",
     "recipes/mandelbrot/wheels/*",
-    "src/isaforge/builder/*_builder*.py",
+    "src/isaforge/builder/backends/*.py",
     "src/isaforge/recipes/conda.py",
     "src/isaforge/builder/release.py",
     "src/isaforge/conda/gate.py",

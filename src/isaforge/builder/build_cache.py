@@ -14,7 +14,7 @@ from isaforge import __version__
 from isaforge.base.files import scratch_beside
 from isaforge.builder.results import Tested
 from isaforge.spec.matrix import Job, narrowed
-from isaforge.spec.model import Spec, SpecTests
+from isaforge.spec.model import Benchmark, Spec, SpecTests
 
 _PASSED = ".passed-"
 
@@ -40,14 +40,15 @@ class CacheEntry:
             (scratch / "new").rename(self.folder)
         return self.folder / artifact.name
 
-    def passed_marker(self, tests: SpecTests, test_run: Tested) -> Path:
+    def passed_marker(self, job: Job, tests: SpecTests, test_run: Tested) -> Path:
         """The file that exists once these tests have passed in this way."""
-        return self.folder / (_PASSED + _digest(tests, test_run))
+        return self.folder / (_PASSED + _digest(job, tests, test_run))
 
 
 def cache_entry(cache: Path, spec: Spec, job: Job, *inputs: str) -> CacheEntry:
     """`inputs` are what else decides the build. Tests, exceptions and other jobs do not."""
-    essence = replace(narrowed(spec, job), file=Path(), source=Path(), test=SpecTests(), accept=())
+    essence = replace(narrowed(spec, job), file=Path(), source=Path(), patches=())
+    essence = replace(essence, test=SpecTests(), benchmark=Benchmark(), accept=())
     return CacheEntry(job, cache / f"{job}.{_digest(__version__, essence, inputs)}")
 
 

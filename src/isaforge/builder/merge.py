@@ -9,14 +9,15 @@ from pathlib import Path
 
 from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
 
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.base.files import sha256_of
 from isaforge.isa.features import level_named
 from isaforge.spec.matrix import Job, package_file
-from isaforge.spec.model import Spec
+from isaforge.spec.model import RUNNING_PYTHON, Spec
+from isaforge.spec.pythons import minor_version, wheel_tags
+from isaforge.spec.versions import same_version
 
 
 def find_parts(spec: Spec, jobs: Sequence[Job], folders: Sequence[Path]) -> dict[Job, Path]:
@@ -30,13 +31,11 @@ def find_parts(spec: Spec, jobs: Sequence[Job], folders: Sequence[Path]) -> dict
     parts, problems = {}, []
     for job in jobs:
         matches = [path for folder, path in files if _is_for(spec, job, folder, path)]
-        # An abi3 wheel serves later Pythons too, but each one's own is to be preferred.
-        own = [path for path in matches if f"-{_python_tag(job)}-" in path.name]
-        found = {sha256_of(path): path for path in own or matches}
+        found = _best(job, matches)
         if len(found) == 1:
-            (parts[job],) = found.values()
+            (parts[job],) = found
         elif found:
-            message = f"several files are {job}: {', '.join(map(str, found.values()))}"
+            message = f"several files are {job}: {', '.join(map(str, found))}"
             problems.append(Problem(where, None, message, "remove all but one"))
         else:
             remedy = f"isaforge build {spec.file} --level {job.level} --only {job.kind} -o DIR"
@@ -61,7 +60,7 @@ def _is_for(spec: Spec, job: Job, folder: Path, path: Path) -> bool:
         wheel
         and wheel.system == "linux_x86_64"
         and same_version(wheel.version, spec.version)
-        and _serves(wheel, _python_tag(job))
+        and _rank(wheel, job) is not None
         and _level_of(wheel, path.relative_to(folder.parent)) == job.level
     )
 
@@ -74,21 +73,23 @@ def _level_of(wheel: WheelName, path: Path) -> int | None:
     return next(filter(None, map(level_named, folders)), 1)
 
 
-def _python_tag(job: Job) -> str:
-    return "cp" + (job.python or "").replace(".", "")
+def _rank(wheel: WheelName, job: Job) -> int | None:
+    """Where the job's Python has the wheel in its order of preference, if it can install it."""
+    python = job.python or RUNNING_PYTHON
+    version, (interpreter, abi) = (3, minor_version(python)), wheel_tags(python)
+    tags = [*cpython_tags(version, [abi], ["any"]), *compatible_tags(version, interpreter, ["any"])]
+    own = replace(wheel, platform="any").tags
+    return next((rank for rank, tag in enumerate(tags) if tag in own), None)
 
 
-def _serves(wheel: WheelName, python_tag: str) -> bool:
-    version = (3, int(python_tag.removeprefix("cp3")))
-    tags = [
-        *cpython_tags(version, [python_tag], ["any"]),
-        *compatible_tags(version, python_tag, ["any"]),
-    ]
-    return not replace(wheel, platform="any").tags.isdisjoint(tags)
-
-
-def same_version(first: str, second: str) -> bool:
-    try:
-        return Version(first) == Version(second)
-    except InvalidVersion:
-        return False
+def _best(job: Job, matches: Sequence[Path]) -> list[Path]:
+    """The different files that suit a job best."""
+    if job.kind == "wheel" and matches:
+        wheels = {path: WheelName.parse(path.name) for path in matches}
+        ranks = {path: _rank(wheel, job) or 0 for path, wheel in wheels.items()}
+        matches = [path for path in matches if ranks[path] == min(ranks.values())]
+        # Each Python's job may have built the same abi3 wheel, and any of them serves all.
+        names = {wheels[path].with_label(None) for path in matches}
+        if len(names) == 1 and not names.pop().abi.startswith("cp"):
+            return [matches[0]]
+    return list({sha256_of(path): path for path in matches}.values())

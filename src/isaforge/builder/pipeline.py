@@ -9,32 +9,33 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from isaforge.artifacts.claims import conda_claim
-from isaforge.artifacts.conda import CondaPackage
 from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.checks.level import LevelCheck, LevelError, check_level
+from isaforge.audit.checks.level import LevelCheck
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
 from isaforge.base.locking import locked
 from isaforge.base.progress import SILENT, Progress
+from isaforge.builder.backends.conda import build_package
+from isaforge.builder.backends.wheel import build_wheel
 from isaforge.builder.build_cache import CacheEntry, cache_entry
-from isaforge.builder.conda_builders import build_package
+from isaforge.builder.checks import checked
 from isaforge.builder.context import BuildContext
 from isaforge.builder.merge import find_parts
 from isaforge.builder.release import SUBDIR, OutputFolder, release
 from isaforge.builder.results import BuildResult, Built, Tested
 from isaforge.builder.tests import best_test_run, run_tests
+from isaforge.builder.timing.rounds import time_levels
+from isaforge.builder.timing.warnings import speed_warnings
 from isaforge.builder.warnings import review
-from isaforge.builder.wheel_builder import build_wheel
 from isaforge.isa.host import host_is_x86_64
-from isaforge.levels.flag_scan import scan_text, scan_tree
 from isaforge.spec.matrix import Job, Kind, jobs_of
 from isaforge.spec.model import Spec
+from isaforge.spec.patches import apply_patches
+from isaforge.spec.pythons import minor_version
 from isaforge.spec.source import copy_source, tree_digest
+from isaforge.spec.versions import require_agreement
 from isaforge.wheels.bundle import BundleOptions, bundle_wheels
 from isaforge.wheels.labels import label_wheel
-
-_FLAGS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class BuildOptions:
     merge: tuple[Path, ...] = ()
     """Folders from which every build is taken, instead of being compiled."""
     force: bool = False
+    benchmark: bool = True
 
 
 def build(
@@ -65,16 +67,22 @@ def build(
     with tempfile.TemporaryDirectory(prefix="isaforge-", ignore_cleanup_errors=True) as scratch:
         context = BuildContext(spec, Path(scratch).resolve(), output.logs, progress)
         copy_source(spec.source, context.source, [spec.file, *output.folders], progress)
+        apply_patches(spec.patches, context.source)
+        require_agreement(spec, context.source)
         with locked(output.state / "lock", progress):
             entries = _slots(context, parts, options.builder, output)
             progress.note(f"{spec.name} {spec.version}: the logs are in {output.logs}")
             done = list(_run_jobs(context, [entries[job] for job in jobs], parts, options.builder))
             current = {job for job, entry in entries.items() if entry.artifact}
             builds = [built for built, _ in done]
+            timings = time_levels(context, builds) if options.benchmark else ()
             bundles, cautions = _bundles(context, builds) if options.bundle else ([], [])
-            files = {output.place_of(built.path): built.path for built in builds}
+            # Where Pythons give wheels of one name, the oldest one's serves them all.
+            by_age = sorted(builds, key=lambda built: -minor_version(built.job.python or "3.0"))
+            files = {output.place_of(built.path): built.path for built in by_age}
             files |= {output.bundle / wheel.name: wheel for wheel in bundles}
             cautions += release(spec, output, files, force=options.force)
+    cautions += speed_warnings(spec, builds, timings) if options.benchmark else []
     kinds = {job.kind for job in jobs}
     return BuildResult(
         spec.name,
@@ -85,6 +93,7 @@ def build(
         bundles=tuple(output.bundle / wheel.name for wheel in bundles),
         logs=output.logs,
         warnings=tuple(dict.fromkeys([*review(spec, output, done, current), *cautions])),
+        timings=timings,
     )
 
 
@@ -95,6 +104,10 @@ def _chosen_jobs(spec: Spec, options: BuildOptions) -> list[Job]:
     if others := set(options.levels) - set(spec.levels):
         message = f"{spec.file} has no level v{min(others)}"
         raise IsaforgeError(message, "add it to the spec's levels")
+    oldest = min(spec.pythons, key=minor_version, default=None)
+    if oldest and spec.python_min and minor_version(oldest) < minor_version(spec.python_min):
+        message = f"{spec.name} needs Python {spec.python_min} or later, not {oldest}"
+        raise IsaforgeError(message, f"leave {oldest} out of the spec's python, and of --python")
     jobs = [
         job
         for job in jobs_of(spec)
@@ -135,6 +148,7 @@ def _slots(
 def _run_jobs(
     context: BuildContext, entries: Sequence[CacheEntry], parts: Mapping[Job, Path], builder: str
 ) -> Iterator[tuple[Built, LevelCheck]]:
+    lower: dict[Job, LevelCheck] = {}
     for number, entry in enumerate(entries, start=1):
         step, job, artifact = f"[{number}/{len(entries)}]", entry.job, entry.artifact
         reused = bool(artifact or parts)
@@ -144,10 +158,12 @@ def _run_jobs(
             doing = f"Taking {parts[job]} as {job}" if parts else f"Building {job}"
             with context.progress.task(f"{step} {doing}"), context.step_folder() as work:
                 artifact = entry.keep(_make(context, job, parts.get(job), builder, work))
-        check = _checked(context, job, artifact)
+        family = replace(job, level=1)
+        check = lower[family] = checked(context, job, artifact, lower.get(family))
         platform = SUBDIR if job.kind == "conda" else WheelName.parse(artifact.name).platform
         test_run = _tested(context, entry, artifact, step)
-        yield Built(job, artifact, platform, check.audit.requires, test_run, reused), check
+        size = artifact.stat().st_size
+        yield Built(job, artifact, platform, check.audit.requires, test_run, reused, size), check
 
 
 def _make(context: BuildContext, job: Job, part: Path | None, builder: str, work: Path) -> Path:
@@ -156,39 +172,23 @@ def _make(context: BuildContext, job: Job, part: Path | None, builder: str, work
     return label_wheel(part, job.level, work) if part else build_wheel(context, job, work)
 
 
-def _checked(context: BuildContext, job: Job, artifact: Path) -> LevelCheck:
-    spec = context.spec
-    check = check_level(artifact, job.level, spec.accept)
-    if not check.audit.files:
-        remedy = f"see in {context.logs} why; a script must install into $PREFIX"
-        raise IsaforgeError(f"the build of {job} installed no files", remedy)
-    if job.kind == "conda":
-        _require_gate(artifact, job.level)
-    if check.passed:
-        return check
-    in_spec = scan_text(spec.file.read_text(errors="replace"), str(spec.file))
-    flags = [*in_spec, *scan_tree(context.source)][:_FLAGS_SHOWN]
-    raise LevelError("\n  ".join([check.message, *map(str, flags)]), check.remedy)
-
-
-def _require_gate(package: Path, level: int) -> None:
-    claimed = conda_claim(CondaPackage(package).index().get("depends", ())).level
-    if claimed != level:
-        message = f"{package.name} is gated at v{claimed}, so the wrong CPUs would get it"
-        raise LevelError(message, "build it from this spec's recipe, with no gate in requirements")
-
-
 def _tested(context: BuildContext, entry: CacheEntry, artifact: Path, step: str) -> Tested:
-    best = best_test_run(context.spec, entry.job.level)
-    marker = entry.passed_marker(context.spec.test, best)
+    """An abi3 build is tested with each Python that it serves."""
+    spec, job = context.spec, entry.job
+    pythons = filter(spec.is_abi3, spec.pythons) if spec.is_abi3(job.python) else [job.python]
+    runs = [_tested_as(context, entry, replace(job, python=p), artifact, step) for p in pythons]
+    return min(runs, key=lambda run: run.tested)
+
+
+def _tested_as(
+    context: BuildContext, entry: CacheEntry, job: Job, artifact: Path, step: str
+) -> Tested:
+    best = best_test_run(context.spec, job.level)
+    marker = entry.passed_marker(job, context.spec.test, best)
     if not best.tested or marker.exists():
         return best
-    where = f"an emulated {best.cpu}" if best.emulated else "this machine"
-    with (
-        context.progress.task(f"{step} Testing {entry.job} on {where}"),
-        context.step_folder() as work,
-    ):
-        test_run = run_tests(context, entry.job, artifact, work)
+    with context.progress.task(f"{step} Testing {job} {best.where}"), context.step_folder() as work:
+        test_run = run_tests(context, job, artifact, work)
     if test_run.tested:
         marker.touch()
     return test_run
@@ -198,7 +198,7 @@ def _bundles(context: BuildContext, builds: Sequence[Built]) -> tuple[list[Path]
     options = BundleOptions(accepted=context.spec.accept)
     wheels: list[Path] = []
     warnings: list[str] = []
-    for python in context.spec.pythons:
+    for python in context.spec.built_pythons:
         own = [each.path for each in builds if each.job == Job("wheel", each.job.level, python)]
         bundle = bundle_wheels(own, context.scratch / f"bundle-{python}", options, context.progress)
         wheels += bundle.wheels

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,21 +12,18 @@ from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.cpu import lacking
 from isaforge.audit.paths import audit_paths
 from isaforge.builder.context import ACTIVATE, BuildContext
+from isaforge.builder.installing import install, launch_in
 from isaforge.builder.log import Log
 from isaforge.builder.results import FailedTestsError, Tested
-from isaforge.conda.channels.index import publish
-from isaforge.conda.channels.opening import open_channels
-from isaforge.conda.gate import level_gate
 from isaforge.diagnose.results import Run
 from isaforge.diagnose.running import run_command
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import CONDA_FLOOR, display, level_features
 from isaforge.isa.host import host_cpu
-from isaforge.isa.names import described_cpu, level_cpu, named_cpu
-from isaforge.levels.variables import clean_environment
+from isaforge.isa.names import described_cpu, named_cpu
 from isaforge.recipes.conda import commands_script
-from isaforge.spec.matrix import Job, build_string
-from isaforge.spec.model import RUNNING_PYTHON, Spec
+from isaforge.spec.matrix import Job
+from isaforge.spec.model import Spec
 from isaforge.tracing.launch import Launch
 from isaforge.tracing.qemu import emulator_for, find_qemu
 
@@ -61,11 +55,9 @@ def run_tests(context: BuildContext, job: Job, artifact: Path, work: Path) -> Te
         return best
     log = context.log(job, "test", f"correct the requirements or the tests in {context.spec.file}")
     prefix = work / "environment"
-    if job.kind == "conda":
-        _install_package(context, job, artifact, prefix)
-    else:
-        _install_wheel(context, job, artifact, prefix, log)
-    launch = _prepare(context, prefix, work / "work")
+    install(context, job, artifact, prefix, log)
+    files = context.spec.test.files
+    launch = launch_in(context, files, prefix, work / "work")
     run = _run(context.spec, oldest_cpu(job.level) if best.emulated else None, launch, log)
     if run.outcome == "passed":
         return best
@@ -80,50 +72,12 @@ def run_tests(context: BuildContext, job: Job, artifact: Path, work: Path) -> Te
         raise failure
     # The build says nothing of that CPU then, but it must still work somewhere.
     if run.emulated and host_cpu().level >= job.level:
-        native = _run(context.spec, None, _prepare(context, prefix, work / "native"), log)
+        native = _run(context.spec, None, launch_in(context, files, prefix, work / "native"), log)
         if native.outcome == "failed":
             raise _failure(job, native, log)
     key = f"test.v{job.level}.{'conda' if job.kind == 'conda' else 'pypi'}"
     reason = f"its dependency {culprit}, which {run.cpu.name} lacks; ask for an older one in {key}"
     return Tested(False, reason=reason)
-
-
-def _install_package(context: BuildContext, job: Job, package: Path, prefix: Path) -> None:
-    spec, channel = context.spec, prefix.with_name("channel")
-    publish(channel, [package, *level_gate(spec.gate)])
-    wanted = [f"{spec.name} =={spec.version} {build_string(spec, job)}"]
-    wanted += spec.test.needs_at(job.level).conda
-    context.create(
-        prefix, wanted, level_cpu(job.level), open_channels([str(channel)], override=True)
-    )
-
-
-def _install_wheel(context: BuildContext, job: Job, wheel: Path, prefix: Path, log: Log) -> None:
-    python = Path(sys.executable)
-    if job.python != RUNNING_PYTHON:
-        python = context.tools([f"python {job.python}.*"]) / "bin" / "python"
-    # pip refuses a labelled name.
-    plain = prefix.with_name(str(WheelName.parse(wheel.name).with_label(None)))
-    shutil.copyfile(wheel, plain)
-    log.run([python, "-m", "venv", "--without-pip", prefix], prefix.parent)
-    pip: list[str | Path] = [python, "-m", "pip", "--python", prefix, "install", "--quiet"]
-    log.run([*pip, plain, *context.spec.test.needs_at(job.level).pypi], prefix.parent)
-
-
-def _prepare(context: BuildContext, prefix: Path, folder: Path) -> Launch:
-    """A folder with the tests' files alone, so that nothing is imported from the source."""
-    folder.mkdir()
-    for pattern in context.spec.test.files:
-        exact = context.source / pattern
-        for path in [exact] if exact.exists() else context.source.glob(pattern):
-            target = folder / path.relative_to(context.source)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_dir():
-                shutil.copytree(path, target, dirs_exist_ok=True)
-            else:
-                shutil.copy2(path, target)
-    env = clean_environment() | {"CONDA_PREFIX": str(prefix), "PYTHONNOUSERSITE": "1"}
-    return Launch(folder, env, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT)
 
 
 def _run(spec: Spec, cpu: Cpu | None, launch: Launch, log: Log) -> Run:

@@ -12,13 +12,12 @@ from isaforge.artifacts.platform_tags import glibc_of
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit, code_digests
 from isaforge.audit.checks.level import LevelCheck
-from isaforge.builder.merge import same_version
 from isaforge.builder.release import OutputFolder
 from isaforge.builder.results import Built
 from isaforge.isa.features import LEVELS
 from isaforge.levels.identical import identical_builds
 from isaforge.levels.names import wheel_label
-from isaforge.spec.matrix import Job, package_file
+from isaforge.spec.matrix import KIND_NAMES, Job, package_file
 from isaforge.spec.model import Spec
 
 _OLD_GLIBC = 28
@@ -31,11 +30,8 @@ def review(
     """`current` are the jobs whose last build, in this run or before, is of today's source."""
     for built, check in done:
         yield from check.cautions
-        wheel = WheelName.of(built.path)
-        if wheel and not same_version(wheel.version, spec.version):
-            yield f"the project calls its wheels {wheel.version}, and the spec says {spec.version}"
         # The audit leaves out the files that the spec accepts.
-        if not (check.audit.binaries or check.audit.unanalysed or spec.accept):
+        if not (check.audit.binaries or check.audit.gaps or spec.accept):
             yield f"{spec.name} holds no compiled code, so its levels are all the same"
         if spec.test and not built.test_run.tested:
             yield f"{built.job} is untested: {built.test_run.reason}"
@@ -49,6 +45,8 @@ def review(
     yield from _left_behind(spec, output, builds, current)
     yield from _same_code(done)
     yield from _new_glibc(spec, builds)
+    if len({built.path.name for built in builds}) < len(builds):
+        yield "several Pythons give the same wheel; `abi3: true` under build makes it only once"
 
 
 def _left_behind(
@@ -79,8 +77,8 @@ def _same_code(done: Sequence[tuple[Built, LevelCheck]]) -> Iterator[str]:
     for job, levels in audits.items():
         if 0 < len(list(identical_builds(levels, code_digests))) == len(levels) - 1:
             yield (
-                f"every level's {'wheel' if job.kind == 'wheel' else 'conda package'} has the same"
-                " code: either the level never reached the compiler, or it gains nothing here"
+                f"every level's {KIND_NAMES[job.kind]} has the same code:"
+                " either the level never reached the compiler, or it gains nothing here"
             )
 
 

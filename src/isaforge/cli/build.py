@@ -53,6 +53,9 @@ if TYPE_CHECKING:
     help="Compile nothing: take the builds from under this folder. May be repeated.",
 )
 @click.option("--force", is_flag=True, help="Replace packages that isaforge did not write.")
+@click.option(
+    "--no-benchmark", "benchmark", flag_value=False, default=True, help="Do not time the levels."
+)
 @json_option
 def command(
     spec_file: Path,
@@ -76,7 +79,7 @@ def command(
     from isaforge.spec.reader import read_spec
 
     spec = read_spec(spec_file)
-    options["pythons"] = tuple(map(values.python_version, options["pythons"]))
+    options["pythons"] = tuple(map(values.python_build, options["pythons"]))
     chosen = BuildOptions(levels=sum(levels, ()), **options)
     if isinstance(spec, SelectorSpec):
         _select(spec, output / "channel", chosen, as_json)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Literal
 
 from isaforge.levels.names import level_tag
 from isaforge.levels.numbers import build_number
-from isaforge.spec.model import Spec
+from isaforge.spec.markers import applying
+from isaforge.spec.model import RUNNING_PYTHON, Needs, Requirements, Spec
 
 Kind = Literal["conda", "wheel"]
+KIND_NAMES = {"conda": "conda package", "wheel": "wheel"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def jobs_of(spec: Spec) -> list[Job]:
     """Level by level. A wheel's name has no place for a GPU, so it holds every capability."""
     jobs = []
     for level in spec.levels:
-        for python in spec.pythons or [None]:
+        for python in spec.built_pythons or [None]:
             capabilities = spec.cuda.capabilities if spec.cuda else [None]
             jobs += [Job("conda", level, python, capability) for capability in capabilities]
             jobs += [Job("wheel", level, python)] if spec.makes_wheels else []
@@ -43,12 +45,25 @@ def jobs_of(spec: Spec) -> list[Job]:
 
 
 def narrowed(spec: Spec, job: Job) -> Spec:
-    """The spec of this job alone."""
+    """The spec of this job alone, with the requirements that hold for it and no markers."""
     cuda = spec.cuda
     if cuda and job.capability:
         cuda = replace(cuda, capabilities=(job.capability,))
-    pythons = (job.python,) if job.python else ()
-    return replace(spec, levels=(job.level,), pythons=pythons, cuda=cuda)
+    python = job.python or RUNNING_PYTHON
+    needs = spec.test.needs_at(job.level)
+    test = replace(
+        spec.test, needs=Needs(applying(needs.conda, python), needs.pypi), level_needs={}
+    )
+    exports = applying(spec.build.run_exports, python)
+    return replace(
+        spec,
+        levels=(job.level,),
+        pythons=(job.python,) if job.python else (),
+        cuda=cuda,
+        build=replace(spec.build, run_exports=exports, abi3=spec.is_abi3(job.python)),
+        requirements=Requirements(*(applying(each, python) for each in astuple(spec.requirements))),
+        test=test,
+    )
 
 
 def build_string(spec: Spec, job: Job) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from pathlib import Path
 from isaforge.audit.checks.level import Accepted
 from isaforge.isa.features import DEFAULT_LEVELS
 from isaforge.levels.names import LEVEL_GATE
+from isaforge.spec.pythons import is_free_threaded, minor_version
 
 SCHEMA = 1
 SYSTEMS = ("python", "cmake", "meson", "autotools", "make", "cargo", "go", "bazel", "script")
@@ -37,11 +39,23 @@ class BuildSettings:
     environment: Mapping[str, str] = field(default_factory=dict)
     script: str | None = None
     script_windows: str | None = None
+    run_exports: tuple[str, ...] = ()
+    """What a package that is built against this one needs: requirements, or pins such as `x.x`."""
+    abi3: bool = False
+    """The project builds for Python's stable ABI, so that one build serves later Pythons too."""
+
+
+def is_pin(run_export: str) -> bool:
+    """`x.x` stands for the package itself, from this version up to its next minor one."""
+    return bool(re.fullmatch(r"x(\.x)*", run_export))
 
 
 @dataclass(frozen=True)
 class Requirements:
-    """Conda packages, beyond the compilers and the build system's own tools."""
+    """Conda packages, beyond the compilers and the build system's own tools.
+
+    Like every conda requirement in a spec, each may end in an environment marker.
+    """
 
     build: tuple[str, ...] = ()
     host: tuple[str, ...] = ()
@@ -72,6 +86,14 @@ class SpecTests:
     def needs_at(self, level: int) -> Needs:
         extra = self.level_needs.get(level, Needs())
         return Needs(self.needs.conda + extra.conda, self.needs.pypi + extra.pypi)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Commands that are timed at each level, and the files of the source that they need."""
+
+    commands: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -108,10 +130,24 @@ class Spec:
     gate: str = LEVEL_GATE
     glibc: str | None = None
     channels: tuple[str, ...] = DEFAULT_CHANNELS
+    patches: tuple[Path, ...] = ()
+    python_min: str | None = None
+    """The oldest Python that the project supports."""
+    benchmark: Benchmark = Benchmark()
 
     @property
     def makes_wheels(self) -> bool:
         return self.build.system == "python"
+
+    @property
+    def built_pythons(self) -> tuple[str, ...]:
+        """Those that get a build of their own. Of those that share one, that is the oldest."""
+        oldest = min(filter(self.is_abi3, self.pythons), key=minor_version, default=None)
+        return tuple(each for each in self.pythons if each == oldest or not self.is_abi3(each))
+
+    def is_abi3(self, python: str | None) -> bool:
+        """Free-threaded Python cannot load an abi3 module, so it always gets its own build."""
+        return bool(self.build.abi3 and python and not is_free_threaded(python))
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from rattler_build import RattlerBuildError, Stage0Recipe
 
 from isaforge.base.errors import IsaforgeError, did_you_mean
 from isaforge.base.text import redact
+from isaforge.spec.markers import parse_marker, split_marker, with_marker
+from isaforge.spec.model import is_pin
 
 _OLD_GNU_NAME = r"(?<![\w-])((?:[AL]?GPL|GFDL)-\d\.\d)(\+)?(?![\w-])"
 
@@ -47,6 +49,11 @@ version = matching(
     "use digits, letters and dots, as in 1.2.0rc1",
 )
 python_version = matching(r"3\.\d{1,2}", "a Python version", "give two numbers, as in 3.12")
+python_build = matching(
+    r"3\.(\d{1,2}|(1[3-9]|[2-9]\d)t)",
+    "a Python version",
+    "give two numbers, as in 3.12; from 3.13 on, a `t` after them means free-threaded",
+)
 glibc_version = matching(r"2\.\d\d", "a glibc version", "use 2.17, 2.28 or 2.34")
 cuda_version = matching(r"\d+\.\d", "a CUDA version", "give two numbers, as in 12.9")
 capability = matching(r"\d{1,2}\.\d", "a compute capability", "give two numbers, as in 8.6")
@@ -72,6 +79,13 @@ def words(text: str) -> str:
     return text.strip()
 
 
+def boolean(text: str) -> bool:
+    """In each of YAML's spellings."""
+    if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
+        raise IsaforgeError(f"{text!r} is neither true nor false", "write true or false")
+    return text.lower() in ("true", "yes", "on")
+
+
 def number(text: str) -> int:
     return int(_digits(text))
 
@@ -93,13 +107,22 @@ def inner_path(text: str) -> str:
 
 
 def conda_requirement(text: str) -> str:
-    """As recipes write it, with a space after the name."""
+    """As recipes write it, with a space after the name. An environment marker may follow."""
+    conda, marker = split_marker(one_line(text))
     try:
-        MatchSpec(one_line(text))
+        MatchSpec(conda)
     except InvalidMatchSpecError as error:
         remedy = "write a name and perhaps a range, as in `numpy >=1.26,<3`"
         raise IsaforgeError(f"{text!r} is not a conda requirement", remedy) from error
-    return re.sub(r"^([\w.-]+)\s*([<>=!~]+)\s*", r"\1 \2", text)
+    spaced = re.sub(r"^([\w.-]+)\s*([<>=!~]+)\s*", r"\1 \2", conda)
+    return with_marker(spaced, marker and parse_marker(marker))
+
+
+def run_export(text: str) -> str:
+    if "{{" in text:
+        remedy = "to pin the package itself, write the upper bound alone, as in `x.x`"
+        raise IsaforgeError(f"{text!r} is a recipe's expression", remedy)
+    return text if is_pin(text) else conda_requirement(text)
 
 
 def pypi_requirement(text: str) -> str:

@@ -9,17 +9,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
-
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.process import run
-from isaforge.base.programs import find_program
 from isaforge.base.progress import Progress
 from isaforge.spec import values
 from isaforge.spec.detect.licenses import license_files, license_of
-from isaforge.spec.detect.native import READERS
-from isaforge.spec.detect.project import Project, first_match, text_of
+from isaforge.spec.detect.native import NATIVE_SYSTEMS
+from isaforge.spec.detect.project import Project, first_match
 from isaforge.spec.detect.python import is_python_project, python_project
+from isaforge.spec.detect.version import conda_version, stated_version
 from isaforge.spec.model import About
 
 _NO_VERSION = "0.0.0"
@@ -35,7 +32,8 @@ def describe(tree: Path, label: str, progress: Progress) -> Project:
     labelled = re.fullmatch(r"(.+?)(?:[-_]v?(\d+\.[\w.]+))?", label)
     assert labelled
     name = re.sub(r"[^a-z0-9_.]+", "-", (project.name or labelled[1]).lower()).strip("-.")
-    version = _conda_version(project.version or _version_elsewhere(tree) or labelled[2] or "")
+    stated = None if project.version else stated_version(tree, project.build.system)
+    version = stated.version if stated else conda_version(project.version or labelled[2] or "")
     warnings = [*project.warnings]
     if not version:
         warnings.append(f"the project states no version, so the spec says {_NO_VERSION}")
@@ -54,31 +52,15 @@ def reader_for(tree: Path, label: str, progress: Progress) -> Callable[[Path], P
     """What reads a project of this tree's build system. Raises if it has none."""
     if is_python_project(tree):
         return partial(python_project, progress=progress)
-    for files, reader in READERS.items():
+    for files, reader in NATIVE_SYSTEMS.values():
         if any((tree / name).is_file() for name in files):
             return reader
-    known = ", ".join(["pyproject.toml", "setup.py", *(files[0] for files in READERS)])
+    others = (files[0] for files, _ in NATIVE_SYSTEMS.values())
+    known = ", ".join(["pyproject.toml", "setup.py", *others])
     raise IsaforgeError(
         f"{label} has no build system that isaforge knows: it holds none of {known}",
         "name the folder that has one, or write a build.sh that installs into $PREFIX",
     )
-
-
-def _version_elsewhere(tree: Path) -> str:
-    if stated := first_match(r"\A\s*v?(\d\S*)\s*\Z", text_of(tree, "VERSION", "VERSION.txt")):
-        return stated
-    git = find_program("git")
-    if not git or not (tree / ".git").exists():
-        return ""
-    tag = run([git, "describe", "--tags", "--abbrev=0"], cwd=tree)
-    return first_match(r"(\d+\.\S+)", tag.output)
-
-
-def _conda_version(text: str) -> str:
-    try:
-        return str(Version(text)) if "-" in text else values.version(text.removeprefix("v"))
-    except (InvalidVersion, IsaforgeError):
-        return ".".join(re.findall(r"[A-Za-z0-9]+", text)) if text[:1].isdigit() else ""
 
 
 def _completed(about: About, tree: Path) -> About:

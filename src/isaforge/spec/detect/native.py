@@ -104,17 +104,17 @@ def script_project(tree: Path) -> Project:
     )
 
 
-READERS: dict[tuple[str, ...], Callable[[Path], Project]] = {
-    ("Cargo.toml",): cargo_project,
-    ("go.mod",): go_project,
-    ("CMakeLists.txt",): cmake_project,
-    ("meson.build",): meson_project,
-    ("configure.ac", "configure.in", "configure"): autotools_project,
-    ("Makefile", "GNUmakefile", "makefile"): make_project,
-    ("MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel"): bazel_project,
-    ("build.sh",): script_project,
+NATIVE_SYSTEMS: dict[str, tuple[tuple[str, ...], Callable[[Path], Project]]] = {
+    "cargo": (("Cargo.toml",), cargo_project),
+    "go": (("go.mod",), go_project),
+    "cmake": (("CMakeLists.txt",), cmake_project),
+    "meson": (("meson.build",), meson_project),
+    "autotools": (("configure.ac", "configure.in", "configure"), autotools_project),
+    "make": (("Makefile", "GNUmakefile", "makefile"), make_project),
+    "bazel": (("MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel"), bazel_project),
+    "script": (("build.sh",), script_project),
 }
-"""The files that show each build system. A Makefile beside a real one's is mostly a shortcut."""
+"""Each system's files and reader. A Makefile beside another system's is mostly a shortcut."""
 
 
 def _c_family(tree: Path, *always: str) -> tuple[str, ...]:

@@ -11,10 +11,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from isaforge.base.progress import Progress
-from isaforge.conda.from_wheels.requirements import map_requirements
+from isaforge.conda.from_wheels.requirements import conda_name, map_requirements
 from isaforge.spec.detect.libraries import libraries_of
 from isaforge.spec.detect.project import Project, languages_in, text_of, toml_of
 from isaforge.spec.detect.python_metadata import ProjectMetadata, read_metadata
+from isaforge.spec.markers import name_of
 from isaforge.spec.model import RUNNING_PYTHON, About, BuildSettings, Requirements
 from isaforge.spec.source import source_files
 
@@ -70,6 +71,12 @@ def python_project(tree: Path, progress: Progress) -> Project:
         tuple(warnings),
         python if python != RUNNING_PYTHON else None,
     )
+
+
+def backend_packages(tree: Path) -> set[str]:
+    """The conda names of what pip installs by itself before it builds the project."""
+    required = toml_of(tree, "pyproject.toml").get("build-system", {}).get("requires", ())
+    return {"pip", "setuptools", "wheel", "numpy", *(conda_name(name_of(r)) for r in required)}
 
 
 def _compiles_anything(tree: Path) -> bool:

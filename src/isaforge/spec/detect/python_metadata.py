@@ -56,7 +56,7 @@ def read_metadata(tree: Path, pyproject: dict[str, Any], progress: Progress) -> 
 
 def _declared(tree: Path, pyproject: dict[str, Any], backend: list[str]) -> ProjectMetadata | None:
     project = pyproject.get("project", {})
-    version = project.get("version") or _backend_version(tree, pyproject)
+    version = project.get("version") or backend_version(tree, pyproject)
     if not (project.get("name") and version) or "dependencies" in project.get("dynamic", ()):
         return None
     licence = project.get("license")
@@ -73,7 +73,7 @@ def _declared(tree: Path, pyproject: dict[str, Any], backend: list[str]) -> Proj
     )
 
 
-def _backend_version(tree: Path, pyproject: dict[str, Any]) -> str:
+def backend_version(tree: Path, pyproject: dict[str, Any]) -> str:
     """These two take it from their own files, and would need their compilers to tell us."""
     backend = pyproject.get("build-system", {}).get("build-backend")
     if backend == "maturin":

@@ -57,8 +57,21 @@ class Section:
         """A list, of which one item may stand alone."""
         return tuple(value for item in self._items(key) for value in self._parsed(key, item, parse))
 
+    def some(self, key: str, parse: Callable[[str], _T]) -> tuple[_T, ...]:
+        """A list that has a default, which an empty list must not be taken for."""
+        if self.is_empty_list(key):
+            remedy = "name at least one, or remove the key to get the default"
+            self.report(key, f"{self._dotted(key)} is empty", remedy)
+        return self.values(key, parse)
+
+    def is_empty_list(self, key: str) -> bool:
+        return self._fields.get(key) == []
+
     def is_text(self, key: str) -> bool:
         return isinstance(self._fields.get(key), Scalar)
+
+    def is_mapping(self, key: str) -> bool:
+        return isinstance(self._fields.get(key), Fields)
 
     def section(self, key: str) -> Section:
         section = Section(self._file, self._fields.get(key) or Scalar(), self._dotted(key), self)

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 from isaforge.artifacts.platform_tags import manylinux_tag
@@ -15,12 +16,17 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir
 from isaforge.base.process import run
 from isaforge.base.programs import find_program, require_program
+from isaforge.builder.checks import lost_code
 from isaforge.builder.context import ACTIVATE, BuildContext
 from isaforge.recipes.conda import CONDA_GLIBC, compilers, level_script
-from isaforge.spec.matrix import Job
+from isaforge.spec.detect.python import backend_packages
+from isaforge.spec.markers import name_of
+from isaforge.spec.matrix import Job, narrowed
 from isaforge.spec.model import RUNNING_PYTHON, Spec
+from isaforge.spec.pythons import conda_python
 from isaforge.wheels.labels import label_wheel
 
+_ELF = b"\x7fELF"
 _HOST_COMPILERS = {"c": "cc", "cxx": "c++", "fortran": "gfortran", "rust": "cargo", "go": "go"}
 _CONDA_COMPILERS = {"c": "gcc", "cxx": "gxx", "fortran": "gfortran", "cuda": "cuda-nvcc"}
 # conda-forge's C++ library is newer than any that a manylinux wheel may count on.
@@ -28,26 +34,25 @@ _STATIC_RUNTIME = "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,libstdc++
 
 
 def build_wheel(context: BuildContext, job: Job, work: Path) -> Path:
-    spec = context.spec
+    spec = narrowed(context.spec, job)
     log = context.log(job, "build", "mend the cause and run the command again")
     tree = shutil.copytree(context.source, work / "source", symlinks=True)
     raw, repaired = work / "raw", work / "repaired"
-    script, python = level_script(spec), Path(sys.executable)
+    script, python = level_script(context.spec), Path(sys.executable)
     # What pip compiles for the build gets the level too, so it must stay out of the user's cache.
     env = {"microarch_level": str(job.level), "PIP_CACHE_DIR": str(cache_dir(f"pip-v{job.level}"))}
-    if not _host_can_build(spec, job):
+    project = tree / (spec.build.directory or "")
+    if not _host_can_build(spec, job, project):
         prefix = context.tools(_toolchain(spec, job))
         script = f'{ACTIVATE}{script}export LDFLAGS="${{LDFLAGS}} {_STATIC_RUNTIME}"\n'
         python = prefix / "bin" / "python"
         env["CONDA_PREFIX"] = str(prefix)
     pip = [python, "-m", "pip", "wheel", "-v", "--no-deps", "-w", raw, *spec.build.args, "."]
-    project = tree / (spec.build.directory or "")
     log.run(["bash", "-ec", f"{script}exec {shlex.join(map(str, pip))}"], project, env)
 
     (wheel,) = raw.glob("*.whl")
-    if wheel.name.endswith("-any.whl"):
-        message = f"{wheel.name} holds no compiled code, so its levels would all be the same"
-        raise IsaforgeError(message, f"publish it as it is, or see in {log.path} what went wrong")
+    if not _holds_binaries(wheel):
+        raise lost_code(context, job, "holds no compiled code")
     # Our own audit follows, and unlike auditwheel's it knows the level.
     repair = [sys.executable, "-m", "auditwheel", "repair", "--disable-isa-ext-check"]
     floor = ["--plat", manylinux_tag(spec.glibc)] if spec.glibc else []
@@ -56,9 +61,17 @@ def build_wheel(context: BuildContext, job: Job, work: Path) -> Path:
     return label_wheel(_without_local_paths(wheel, work / "clean"), job.level, work / "labelled")
 
 
-def _host_can_build(spec: Spec, job: Job) -> bool:
+def _holds_binaries(wheel: Path) -> bool:
+    with zipfile.ZipFile(wheel) as archive:
+        return any(archive.open(name).read(4) == _ELF for name in archive.namelist())
+
+
+def _host_can_build(spec: Spec, job: Job, project: Path) -> bool:
+    # pip fetches the build backend itself, but libraries must come from conda.
+    libraries = set(map(name_of, spec.requirements.host)) - backend_packages(project)
     return (
-        not spec.glibc
+        not libraries
+        and not spec.glibc
         and not spec.cuda
         and job.python == RUNNING_PYTHON
         and Path(sysconfig.get_path("include"), "Python.h").exists()
@@ -70,7 +83,7 @@ def _toolchain(spec: Spec, job: Job) -> list[str]:
     return [
         *(f"{_CONDA_COMPILERS.get(name, name)}_linux-64" for name in compilers(spec)),
         f"sysroot_linux-64 {spec.glibc or CONDA_GLIBC}.*",
-        f"python {job.python}.*",
+        *conda_python(job.python or RUNNING_PYTHON),
         *([f"cuda-version {spec.cuda.version}.*"] if spec.cuda else []),
         *spec.requirements.build,
         *spec.requirements.host,
@@ -92,7 +105,7 @@ def _without_local_paths(wheel: Path, folder: Path) -> Path:
 
 def _dropped_local_paths(binary: Path) -> bool:
     with binary.open("rb") as stream:
-        if stream.read(4) != b"\x7fELF":
+        if stream.read(4) != _ELF:
             return False
     patchelf = require_program("patchelf", "pip install patchelf")
     paths = run([patchelf, "--print-rpath", binary]).output.strip().split(":")

@@ -17,6 +17,7 @@ from isaforge.isa.host import host_cpu
 from isaforge.isa.names import level_cpu
 from isaforge.recipes.conda import LICENSE_BUNDLER, RECIPES, Site, may_use_crates
 from isaforge.spec.matrix import Job, narrowed
+from isaforge.spec.pythons import conda_python
 
 _REMEDY = (
     "mend the cause and run the command again; a conda build sees only the libraries in the spec's"
@@ -26,7 +27,7 @@ _REMEDY = (
 
 def build_package(context: BuildContext, job: Job, builder: str, work: Path) -> Path:
     recipe, output = work / "recipe", work / "output"
-    spec = replace(narrowed(context.spec, job), source=context.source)
+    spec = replace(narrowed(context.spec, job), source=context.source, patches=())
     has_bundler = not may_use_crates(spec) or Solver(context.channels).has(LICENSE_BUNDLER)
     if not has_bundler:
         context.progress.warn(
@@ -38,7 +39,7 @@ def build_package(context: BuildContext, job: Job, builder: str, work: Path) -> 
     cpu = level_cpu(min(job.level, host_cpu().level))
     env = load_settings().environment() | {"CONDA_OVERRIDE_ARCHSPEC": cpu.archspec}
     # The embedded builder would say only that it cannot resolve them, and not why.
-    python = [f"python {version}.*" for version in spec.pythons]
+    python = conda_python(job.python) if job.python else []
     for wanted in filter(None, [spec.requirements.build, [*python, *spec.requirements.host]]):
         context.solve(wanted, cpu)
     channels = [channel.url for channel in context.channels]
@@ -47,7 +48,7 @@ def build_package(context: BuildContext, job: Job, builder: str, work: Path) -> 
         log.run(_conda_build(recipe, output, channels), work, env)
     else:
         request = {"recipe": str(recipe), "output": str(output), "channels": channels}
-        child = own_module("isaforge.builder.embedded_builder")
+        child = own_module("isaforge.builder.backends.embedded")
         log.run(child, work, env, json.dumps(request))
     packages = [*output.glob("linux-64/*.conda")]
     if len(packages) != 1:

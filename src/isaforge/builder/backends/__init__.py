@@ -1,0 +1,1 @@
+"""Compiling one job: as a conda package, or as a wheel."""

@@ -1,0 +1,1 @@
+"""Whether the levels are worth it: timing them, and saying what the times mean."""
