@@ -5,7 +5,7 @@ import pytest
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
 from isaforge.spec.init import init
-from isaforge.spec.model import About, RemoteSource, Requirements
+from isaforge.spec.model import About, RemoteSource
 from isaforge.spec.reader import read_spec
 from support.programs import ROOT, isaforge, isaforge_json, need, run
 from support.projects import PROJECTS, write_project
@@ -76,10 +76,13 @@ def test_python_metadata_becomes_conda_requirements_and_stays_text(tmp_path):
         "https://github.com/example/fast",
         "Apache-2.0",
         ("COPYING",),
-        ("example",),
+    )
+    assert spec.about.maintainers == () and spec.requirements.run == (
+        "pytorch >=2",
+        'pywin32; os_name == "nt"',
     )
     host = ("setuptools >=61", "cython >=3.0,3.*", "numpy")
-    assert spec.requirements == Requirements(("cmake",), host, ("pytorch >=2",))
+    assert (spec.requirements.build, spec.requirements.host) == (("cmake",), host)
     assert spec.test.imports == ("fast_thing",)
 
 
@@ -144,7 +147,10 @@ def test_an_old_sdist_is_read_without_being_run(tmp_path):
     init(sdist(tmp_path, "1.10"), tmp_path / "spec.yaml")
     spec = read_spec(tmp_path / "spec.yaml")
     assert (spec.name, spec.version, spec.about.license) == ("fast-thing", "1.10", None)
-    assert (spec.requirements.run, spec.test.imports) == (("numpy >=1",), ("fast",))
+    assert (spec.requirements.run, spec.test.imports) == (
+        ("numpy >=1", 'colorama; os_name == "nt"'),
+        ("fast",),
+    )
 
 
 def test_a_name_is_looked_up_on_pips_index(tmp_path, monkeypatch):

@@ -4,30 +4,27 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
+import shlex
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidSdistFilename, parse_sdist_filename
-from packaging.version import Version
 
 from isaforge.base.download import RemoteFile, download
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.escaping import yaml_text
-from isaforge.base.files import replacing, sha256_of, write_file
-from isaforge.base.package_index import configured_indexes, project_files
+from isaforge.base.files import sha256_of, write_file
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.templating import render_template
-from isaforge.base.text import printable, read_text, redact
+from isaforge.base.text import printable, read_text
 from isaforge.levels.flag_scan import DefeatingFlag, scan_tree
 from isaforge.spec.detect.describe import describe, reader_for
 from isaforge.spec.detect.project import Project
 from isaforge.spec.model import SCHEMA
+from isaforge.spec.releases import is_public, keep_copy, sdists_of
 from isaforge.spec.source import ARCHIVE_SUFFIXES, copy_source
+from isaforge.spec.spelling import spelled
 
 _READS_VARIABLE = re.compile(
     r"""(?:environ(?:\.get\(|\[)|getenv\(|env::var\()["'](\w+)|ENV\{(\w+)"""
@@ -47,7 +44,11 @@ class NewSpec:
 
 def init(source: str, file: Path, *, force: bool = False, progress: Progress = SILENT) -> NewSpec:
     if file.exists() and not force:
-        raise IsaforgeError(f"{file} already exists", "choose another name, or pass --force")
+        remedy = (
+            f"isaforge bump {shlex.quote(str(file))} moves it to a new release, with your edits;"
+            " --force replaces it whole"
+        )
+        raise IsaforgeError(f"{file} already exists", remedy)
     path = Path(source).resolve()
     remote = None if path.exists() else _sdist(source)
     if remote:
@@ -72,7 +73,7 @@ def init(source: str, file: Path, *, force: bool = False, progress: Progress = S
         source=_source_fields(path, remote, file.resolve().parent),
         flags=[printable(str(flag)).replace("\n", " ") for flag in flags],
         switches=switches,
-        text=yaml_text,
+        text=spelled,
     )
     write_file(file, text)
     return NewSpec(file, project, flags, switches)
@@ -89,12 +90,7 @@ def _sdist(wanted: str) -> RemoteFile:
         raise missing from None
     if wanted.endswith(ARCHIVE_SUFFIXES):
         raise missing
-    releases: dict[Version, RemoteFile] = {}
-    for index in configured_indexes():
-        for file in project_files(index, requirement.name):
-            with suppress(InvalidSdistFilename):
-                if not file.yanked:
-                    releases.setdefault(parse_sdist_filename(file.name)[1], file)
+    releases = {key: file for key, file in sdists_of(requirement.name).items() if not file.yanked}
     if fitting := list(requirement.specifier.filter(releases)):
         return releases[max(fitting)]
     have = f"its newest is {max(releases)}" if releases else "check the path or the name"
@@ -102,17 +98,10 @@ def _sdist(wanted: str) -> RemoteFile:
 
 
 def _source_fields(path: Path, remote: RemoteFile | None, folder: Path) -> dict[str, str]:
-    if remote and remote.url.startswith("http") and redact(remote.url) == remote.url:
+    if remote and is_public(remote):
         return {"url": remote.url, "sha256": sha256_of(path)}
     if remote:
-        # Its address holds a secret or is this machine's, so the archive goes with the spec.
-        beside = folder / path.name
-        if not beside.exists():
-            with replacing(beside) as scratch:
-                shutil.copyfile(path, scratch)
-        elif sha256_of(beside) != sha256_of(path):
-            raise IsaforgeError(f"another {beside} is in the way", "move it away")
-        path = beside
+        path = keep_copy(path, folder)
     return {"path": Path(os.path.relpath(path, folder)).as_posix()}
 
 

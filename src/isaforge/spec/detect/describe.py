@@ -14,8 +14,8 @@ from isaforge.base.progress import Progress
 from isaforge.spec import values
 from isaforge.spec.detect.licenses import license_files, license_of
 from isaforge.spec.detect.native import NATIVE_SYSTEMS
-from isaforge.spec.detect.project import Project, first_match
-from isaforge.spec.detect.python import is_python_project, python_project
+from isaforge.spec.detect.project import Project
+from isaforge.spec.detect.python.project import is_python_project, python_project
 from isaforge.spec.detect.version import conda_version, stated_version
 from isaforge.spec.model import About
 
@@ -67,11 +67,9 @@ def _completed(about: About, tree: Path) -> About:
     homepage = None
     with suppress(IsaforgeError):
         homepage = values.url(about.homepage or "")
-    owner = first_match(r"^https://github\.com/([\w-]+)/", homepage or "")
     return About(
         " ".join((about.summary or "").split()),
         homepage,
         license_of(tree, about.license),
-        license_files(tree),
-        (owner,) if owner else (),
+        about.license_files or license_files(tree),
     )

@@ -50,14 +50,9 @@ def meson_project(tree: Path) -> Project:
 
 
 def cmake_project(tree: Path) -> Project:
-    text = text_of(tree, "CMakeLists.txt")
-    values = dict(re.findall(r'(?im)^\s*set\s*\(\s*(\w+)\s+"?([\w.+-]+)"?\s*\)', text))
-    call = first_match(r'^\s*project\s*\(((?:"[^"]*"|[^)"])*)\)', text)
-    call = re.sub(r"\$\{(\w+)\}", lambda match: values.get(match[1], match[0]), call)
-    # CMake looks for a C++ compiler unless project() lists its languages.
-    only_c = re.search(r"\sC\b", call) and "CXX" not in text
+    call = _cmake_call(text_of(tree, "CMakeLists.txt"))
     project = Project(
-        BuildSettings("cmake", _c_family(tree, *["cxx"] * (not only_c))),
+        BuildSettings("cmake", _c_family(tree, *["cxx"] * cmake_wants_cxx(tree))),
         first_match(r'\A\s*"?([\w.+-]+)', call),
         first_match(r'\sVERSION\s+"?(\d[\d.]*)', call),
         About(
@@ -66,6 +61,18 @@ def cmake_project(tree: Path) -> Project:
         ),
     )
     return _with_libraries(project, tree, "CMakeLists.txt")
+
+
+def cmake_wants_cxx(tree: Path) -> bool:
+    """CMake looks for a C++ compiler unless project() lists its languages."""
+    text = text_of(tree, "CMakeLists.txt")
+    return not re.search(r"\sC\b", _cmake_call(text)) or "CXX" in text
+
+
+def _cmake_call(text: str) -> str:
+    values = dict(re.findall(r'(?im)^\s*set\s*\(\s*(\w+)\s+"?([\w.+-]+)"?\s*\)', text))
+    call = first_match(r'^\s*project\s*\(((?:"[^"]*"|[^)"])*)\)', text)
+    return re.sub(r"\$\{(\w+)\}", lambda match: values.get(match[1], match[0]), call)
 
 
 def autotools_project(tree: Path) -> Project:

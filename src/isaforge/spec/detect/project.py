@@ -10,11 +10,11 @@ from typing import Any
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.text import read_text
-from isaforge.spec.model import LANGUAGES, About, BuildSettings, Requirements
+from isaforge.spec.model import LANGUAGES, About, BuildSettings, Requirements, SpecTests
 from isaforge.spec.source import source_files
 
 _SUFFIXES = {
-    "cxx": {".cc", ".cpp", ".cxx", ".c++", ".pyx"},
+    "cxx": {".cc", ".cpp", ".cxx", ".c++"},
     "fortran": {".f", ".for", ".f77", ".f90", ".f95", ".f03", ".f08"},
 }
 _MANIFESTS = {"rust": "Cargo.toml", "go": "go.mod"}
@@ -30,10 +30,11 @@ class Project:
     version: str = ""
     about: About = field(default_factory=About)
     requirements: Requirements = field(default_factory=Requirements)
-    imports: tuple[str, ...] = ()
+    test: SpecTests = field(default_factory=SpecTests)
     warnings: tuple[str, ...] = ()
     python: str | None = None
-    """The Python to build for, where the project does not support the running one."""
+    """The Python to build for, where the running one is too new for the project."""
+    python_min: str | None = None
 
 
 def languages_in(tree: Path, *always: str) -> tuple[str, ...]:
@@ -57,6 +58,14 @@ def toml_of(tree: Path, name: str) -> dict[str, Any]:
         return tomllib.loads(text_of(tree, name))
     except tomllib.TOMLDecodeError as error:
         raise IsaforgeError(f"{name} is not valid TOML: {error}", "correct it") from error
+
+
+def table(document: dict[str, Any], dotted: str) -> dict[str, Any]:
+    """A table of a TOML document, or an empty one."""
+    for key in dotted.split("."):
+        inner = document.get(key)
+        document = inner if isinstance(inner, dict) else {}
+    return document
 
 
 def first_match(pattern: str, text: str) -> str:

@@ -15,7 +15,7 @@ from isaforge.base.programs import find_program
 from isaforge.spec import values
 from isaforge.spec.detect.native import NATIVE_SYSTEMS
 from isaforge.spec.detect.project import first_match, text_of, toml_of
-from isaforge.spec.detect.python_metadata import backend_version
+from isaforge.spec.detect.python.metadata import backend_version
 
 _ASKS_GIT = re.compile(r"setuptools.scm|scm_version|hatch.vcs|versioneer|versioningit")
 

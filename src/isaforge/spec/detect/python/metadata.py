@@ -34,6 +34,7 @@ class ProjectMetadata:
     requires_python: str | None
     requires: Sequence[str]
     build_requires: Sequence[str]
+    license_files: Sequence[str]
     top_level: Sequence[str] = ()
 
 
@@ -44,14 +45,17 @@ def read_metadata(tree: Path, pyproject: dict[str, Any], progress: Progress) -> 
         if declared := _declared(tree, pyproject, backend):
             return declared
         if (tree / "PKG-INFO").is_file():
-            egg_info = next(iter([*tree.glob("*.egg-info"), *tree.glob("*/*.egg-info")]), tree)
-            return _core_metadata(tree / "PKG-INFO", egg_info, backend)
+            return _core_metadata(tree / "PKG-INFO", _egg_info(tree), backend)
     # The backend's warnings are about the project's packaging, and will be in the build's log.
     with (
         progress.task("Asking the project's build backend for its metadata"),
         catch_warnings(action="ignore"),
     ):
         return _computed(tree)
+
+
+def _egg_info(tree: Path) -> Path:
+    return next(iter([*tree.glob("*.egg-info"), *tree.glob("*/*.egg-info")]), tree)
 
 
 def _declared(tree: Path, pyproject: dict[str, Any], backend: list[str]) -> ProjectMetadata | None:
@@ -70,6 +74,8 @@ def _declared(tree: Path, pyproject: dict[str, Any], backend: list[str]) -> Proj
         project.get("requires-python"),
         project.get("dependencies", ()),
         backend,
+        project.get("license-files", ()),
+        text_of(_egg_info(tree), "top_level.txt").split(),
     )
 
 
@@ -99,6 +105,7 @@ def _core_metadata(file: Path, folder: Path, build_requires: Sequence[str]) -> P
         said.get("requires-python"),
         metadata.get_all("Requires-Dist") or [*_egg_requires(text_of(folder, "requires.txt"))],
         build_requires,
+        metadata.get_all("License-File"),
         text_of(folder, "top_level.txt").split(),
     )
 
