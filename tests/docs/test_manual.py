@@ -1,4 +1,4 @@
-"""The manual is held to the product: its commands run, its links lead somewhere."""
+"""The manual is held to the product: its commands print what it shows, its links lead somewhere."""
 
 import re
 import runpy
@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support.demo import demo_build
-from support.manual import PAGES, blocks, shown_commands, unknown_words
+from support.manual import PAGES, Shown, blocks, shown_commands, unknown_words
 from support.programs import ROOT, run
 
 
@@ -15,19 +15,27 @@ def name_of(page):
     return page.name
 
 
-def follow(commands, folder):
+def follow(commands, scratch):
     """Type commands into one shell, in a checkout where `make demo` has run."""
+    folder = scratch / "checkout"
     for name in ["examples", "variants", "recipes"]:
         shutil.copytree(ROOT / name, folder / name)
-    for name in ["channel", "wheels"]:
-        shutil.copytree(demo_build() / name, folder / "out" / "demo" / name)
+    if any("out/demo" in shown.command for shown in commands):
+        for name in ["channel", "wheels"]:
+            shutil.copytree(demo_build() / name, folder / "out" / "demo" / name)
     script = "".join(
-        f"{shown.command}\nstatus=$?; [ $status = {shown.status} ] ||"
-        f' {{ echo "command {number} ended with $status" >&2; exit 1; }}\n'
+        f"{{ {shown.command}\n}} >{scratch}/{number} 2>&1; status=$?\n"
+        f"[ $status = {shown.status} ] ||"
+        f' {{ echo "command {number} ended with $status"; cat {scratch}/{number}; exit 1; }}\n'
         for number, shown in enumerate(commands, 1)
     )
-    result = run("bash", "-o", "pipefail", "-c", script, cwd=folder, input="")
-    assert "Traceback (most recent call last)" not in result.stderr
+    run("bash", "-o", "pipefail", "-c", script, cwd=folder, input="")
+    wrong = []
+    for number, shown in enumerate(commands, 1):
+        printed = (scratch / str(number)).read_text(errors="replace")
+        if "Traceback (most recent call last)" in printed or not shown.is_printed_in(printed):
+            wrong.append(f"$ {shown.command}\n{printed}")
+    assert not wrong, "The page shows other output than this:\n" + "\n".join(wrong)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +63,13 @@ def test_every_option_shown_exists(page):
     lines += [shown.command for shown in shown_commands(page)]
     lines += re.findall(r"`(isaforge [a-z][^`]*)`", page.read_text(encoding="utf-8"))
     assert {line: words for line in lines if (words := unknown_words(line))} == {}
+
+
+def test_wrong_output_would_be_noticed():
+    shown = Shown("isaforge cpu v2", 0, False, "x86-64-v2\n  level  ...\nlacks  avx\n")
+    assert shown.is_printed_in("Reading\nx86-64-v2\n level v2\n more\n lacks avx\n")
+    assert not shown.is_printed_in("x86-64-v3\n level v2\n lacks avx\n")
+    assert not shown.is_printed_in("x86-64-v2\n level v2\n lacks avx\n and more\n")
 
 
 def test_a_wrong_option_would_be_noticed():

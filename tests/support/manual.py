@@ -21,6 +21,12 @@ class Shown:
     command: str
     status: int
     slow: bool
+    output: str
+
+    def is_printed_in(self, printed):
+        """`...` stands for anything, spacing is free, and progress may come first."""
+        parts = (re.escape(" ".join(part.split())) for part in self.output.split("..."))
+        return re.search(".*".join(parts) + "$", " ".join(printed.split())) is not None
 
 
 def blocks(page, language):
@@ -32,9 +38,9 @@ def blocks(page, language):
 
 def shown_commands(page):
     for text, slow in blocks(page, "console"):
-        for command in re.findall(r"^\$ (.*)", text, re.MULTILINE):
+        for command, output in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
             status = re.search(r"# exits (\d+)$", command)
-            yield Shown(command, int(status[1]) if status else 0, slow)
+            yield Shown(command, int(status[1]) if status else 0, slow, output)
 
 
 def unknown_words(line):
