@@ -2,7 +2,6 @@ import hashlib
 
 import pytest
 
-from isaforge.base import download as module
 from isaforge.base.download import NotFoundError, RemoteFile, cached, download, fetch
 from isaforge.base.errors import IsaforgeError
 from support.server import serving
@@ -14,7 +13,7 @@ SHA256 = hashlib.sha256(CONTENT).hexdigest()
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(module, "_PAUSES", (0, 0))
+    monkeypatch.setenv("PIP_RETRIES", "2")
     (tmp_path / "a b.whl").write_bytes(CONTENT)
     with serving(tmp_path) as server:
         yield server

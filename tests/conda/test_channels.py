@@ -1,9 +1,13 @@
 """Reaching channels as the user's configuration says, over a network that fails."""
 
 import os
+import signal
 import ssl
-import threading
+import subprocess
+import sys
+import time
 from pathlib import Path
+from urllib.parse import quote_plus
 
 import pytest
 
@@ -15,7 +19,7 @@ from isaforge.conda.solver import Solver
 from isaforge.isa.names import named_cpu
 from support.channels import Upstream
 from support.programs import isaforge, need, run
-from support.server import Server, serving
+from support.server import serving
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +29,8 @@ def condarc(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("CONDA_REMOTE_MAX_RETRIES", "2")
+    monkeypatch.setenv("CONDA_REMOTE_BACKOFF_FACTOR", "0")
     return tmp_path / ".condarc"
 
 
@@ -117,17 +123,11 @@ def test_the_configured_certificate_is_trusted_and_no_other(condarc, site, tmp_p
     run(*request, "-keyout", key, "-out", certificate)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
-    with Server(site) as server:
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        channel = server.url.replace("http", "https") + "/forge"
-        try:
-            with pytest.raises(IsaforgeError, match="certificate is not trusted"):
-                names(channel)
-            condarc.write_text(f"ssl_verify: {certificate}")
-            assert select(channel, tmp_path / "out").complete
-        finally:
-            server.shutdown()
+    with serving(site, context) as server:
+        with pytest.raises(IsaforgeError, match="certificate is not trusted"):
+            names(f"{server.url}/forge")
+        condarc.write_text(f"ssl_verify: {certificate}")
+        assert select(f"{server.url}/forge", tmp_path / "out").complete
 
 
 def test_tokens_are_sent_and_never_printed_or_stored(site, server, tmp_path):
@@ -185,6 +185,63 @@ def test_a_compressed_index_is_preferred(site, server):
     index.with_suffix(".json.zst").write_bytes(zstd.compress(index.read_bytes()))
     index.unlink()
     assert names(f"{server.url}/forge") == {"app", "dep"}
+
+
+def test_a_403_for_a_file_means_that_it_is_absent_as_on_s3(server, tmp_path):
+    server.absent = 403
+    assert names(f"{server.url}/forge") == {"app", "dep"}
+    isaforge("channel", "patch", f"{server.url}/forge", "-o", tmp_path / "patch")
+
+
+def test_a_403_for_every_index_is_a_refusal(server):
+    server.absent = 403
+    with pytest.raises(IsaforgeError, match="HTTP 403"):
+        Solver(open_channels([f"{server.url}/private"]))
+
+
+def test_a_busy_channel_is_asked_again_when_it_says(server):
+    server.fail("linux-64/repodata.json", 429, times=1, headers={"Retry-After": 1})
+    assert names(f"{server.url}/forge") == {"app", "dep"}
+    assert server.times[-1] - server.times[-2] >= 1
+
+
+def test_a_configured_channels_password_serves_where_it_is_named_without(condarc, server):
+    server.login = "me:secret"
+    condarc.write_text(f"channels: ['{server.url.replace('://', '://me:secret@')}/forge']")
+    assert names(f"{server.url}/forge", override=True) == {"app", "dep"}
+
+
+def test_the_token_that_a_login_saved_is_sent(site, server, tmp_path, monkeypatch):
+    (site / "t").mkdir()
+    (site / "t" / "s3cret").symlink_to(site)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / f"{quote_plus(server.url)}.token").write_text("s3cret\n")
+    monkeypatch.setenv("BINSTAR_CONFIG_DIR", str(tmp_path))
+    assert names(f"{server.url}/forge") == {"app", "dep"}
+    assert all(path.startswith("/t/s3cret/") for path in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("file", "fault"),
+    [("repodata.json", "stall"), (".conda", "stall"), (".conda", "silence"), (".conda", 503)],
+)
+def test_ctrl_c_ends_a_stalled_download_at_once(server, tmp_path, file, fault):
+    server.fail(file, fault, headers={"Retry-After": 60})
+    words = ["-m", "isaforge", "resolve", "app", "-c", f"{server.url}/forge", "--audit"]
+    with subprocess.Popen([sys.executable, *words], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            while process.poll() is None and not any(p.endswith(file) for p in server.requests):
+                time.sleep(0.05)
+            time.sleep(0.5)
+            asked = len(server.requests)
+            process.send_signal(signal.SIGINT)
+            # Far less than the server would take, and still enough for a busy machine.
+            _, errors = process.communicate(timeout=20)
+        finally:
+            process.kill()
+    assert (process.returncode, len(server.requests)) == (130, asked), errors
+    assert "Traceback" not in errors
+    assert not list(tmp_path.rglob("*isaforge-scratch-*"))
 
 
 def test_a_login_page_in_place_of_the_index_is_not_kept(site, server):

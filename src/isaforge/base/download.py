@@ -1,14 +1,14 @@
 """Downloads: tried again where that can help, held to their checksum, and kept in the cache.
 
-An address is a URL or a local path. Proxies, certificates and `.netrc` come from the environment,
-unless the caller passes a session that is set up otherwise.
+An address is a URL or a local path. Servers are reached with pip's settings, unless the caller
+passes a session that has others.
 """
 
 from __future__ import annotations
 
 import hashlib
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
@@ -16,29 +16,38 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
 import requests
+from urllib3 import Retry
+from urllib3.exceptions import MaxRetryError
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir, replacing
+from isaforge.base.network.pip_settings import pip_settings
+from isaforge.base.network.session import PASSING_FAULTS, Session
+from isaforge.base.network.waiting import interruptibly, stop_if_abandoned
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
 
 _T = TypeVar("_T")
 
-_PAUSES = (0.2, 1.0)
-"""Seconds before each further attempt."""
-_TIMEOUT = (15, 120)
-"""Seconds to connect, and between bytes."""
 _AS_STORED = {"Accept-Encoding": "identity"}
-_WORTH_ANOTHER_TRY = {408, 429, 500, 502, 503, 504}
 _CHECK_NETWORK = "check the address, the network and the proxy settings, then run the command again"
+_CHECK_LOGIN = "check the address, and your credentials for it"
 
 
-class NotFoundError(IsaforgeError):
+class RefusedError(IsaforgeError):
+    """A request that is no use to repeat."""
+
+
+class NotFoundError(RefusedError):
     """There is nothing at an address."""
 
 
-class _TransientError(IsaforgeError):
-    """A failure that the next attempt may not meet."""
+class ForbiddenError(NotFoundError):
+    """HTTP 403, which S3 and servers like it also answer for a file that they lack."""
+
+
+class _TransferError(IsaforgeError):
+    """A body that came cut off or damaged. The session itself tries again after other faults."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,7 @@ def local_path(address: str) -> Path | None:
     return None if "://" in address else Path(address)
 
 
-def fetch(address: str, *, accept: str = "*/*", session: requests.Session | None = None) -> Page:
+def fetch(address: str, *, accept: str = "*/*", session: Session | None = None) -> Page:
     """Read a small document, uncached."""
     if path := local_path(address):
         return Page(_existing(path).resolve().as_uri(), "", path.read_bytes())
@@ -82,17 +91,28 @@ def fetch(address: str, *, accept: str = "*/*", session: requests.Session | None
         with _request("GET", address, {"Accept": accept}, session) as response:
             return Page(response.url, response.headers.get("Content-Type", ""), response.content)
 
-    return _persistently(address, attempt)
+    return _until_whole(attempt, session)
 
 
-def headers_of(url: str, *, session: requests.Session | None = None) -> Mapping[str, str]:
+def headers_of(url: str, *, session: Session | None = None) -> Mapping[str, str]:
     """What a server says of a file, without sending it."""
 
     def attempt() -> Mapping[str, str]:
         with _request("HEAD", url, _AS_STORED, session) as response:
             return response.headers
 
-    return _persistently(url, attempt)
+    return _until_whole(attempt, session)
+
+
+def fetch_range(url: str, start: int, end: int, *, session: Session | None = None) -> bytes | None:
+    """The bytes from `start` up to `end`, or None where the server sends only whole files."""
+
+    def attempt() -> bytes | None:
+        headers = _AS_STORED | {"Range": f"bytes={start}-{end - 1}"}
+        with _request("GET", url, headers, session) as response:
+            return response.content if response.status_code == 206 else None
+
+    return _until_whole(attempt, session)
 
 
 def download(
@@ -100,7 +120,7 @@ def download(
     *,
     into: Path | None = None,
     progress: Progress = SILENT,
-    session: requests.Session | None = None,
+    session: Session | None = None,
 ) -> Path:
     """A verified copy of a file, in the cache or in the folder `into`. A local file stays put."""
     if path := local_path(file.url):
@@ -109,23 +129,26 @@ def download(
     if into is None and (path := cached(file)):
         return path
     target = into / file.name if into else _cache_path(file)
+    with replacing(target) as scratch:
+        _until_whole(lambda: _transfer(file, scratch, progress, session), session)
+    return target
 
-    def attempt() -> Path:
-        with (
-            _request("GET", file.url, _AS_STORED, session) as response,
-            replacing(target) as scratch,
-        ):
-            size = file.size or int(response.headers.get("Content-Length", 0)) or None
-            with (
-                scratch.open("wb") as stream,
-                progress.task(f"Downloading {file.name}", size, in_bytes=True) as advance,
-            ):
-                for chunk in response.iter_content(1 << 20):
-                    advance(stream.write(chunk))
-            _verify(file, scratch)
-        return target
 
-    return _persistently(file.url, attempt)
+@contextmanager
+def _request(
+    method: str, url: str, headers: Mapping[str, str], session: Session | None = None
+) -> Iterator[requests.Response]:
+    """A good response, whose body is still to be read. Any failure is an `IsaforgeError`."""
+    session = session or pip_settings().session
+    with _explained(url, session):
+        response = session.request(method, url, headers=dict(headers), stream=True)
+        if response.status_code == 401 and session.network.credentials.ask_keyring(url):
+            response.close()
+            response = session.request(method, url, headers=dict(headers), stream=True)
+        with response:
+            if not response.ok:
+                raise _refusal(url, response)
+            yield response
 
 
 def cached(file: RemoteFile) -> Path | None:
@@ -152,50 +175,89 @@ def _verify(file: RemoteFile, path: Path) -> None:
     with path.open("rb") as stream:
         found = hashlib.file_digest(stream, "md5" if len(file.checksum) == 32 else "sha256")
     if found.hexdigest() != file.checksum.lower():
-        raise _TransientError(
+        raise _TransferError(
             f"{redact(file.url)} does not match its checksum: "
             f"expected {file.checksum}, found {found.hexdigest()}",
             "run the command again; if this stays, the file or its index is damaged",
         )
 
 
-def _request(
-    method: str, url: str, headers: dict[str, str], session: requests.Session | None
-) -> requests.Response:
-    response = (session or requests).request(
-        method, url, headers=headers, stream=True, timeout=_TIMEOUT
-    )
-    if response.ok:
-        return response
-    response.close()
-    message = f"cannot download {redact(url)}: HTTP {response.status_code} {response.reason}"
-    if response.status_code in (404, 410):
-        raise NotFoundError(message, "check the name and the address")
-    if response.status_code in _WORTH_ANOTHER_TRY:
-        raise _TransientError(message, "run the command again later")
-    raise IsaforgeError(message, "check the address, and your credentials for it")
+def _transfer(file: RemoteFile, path: Path, progress: Progress, session: Session | None) -> None:
+    """Where a checksum will vouch for the whole, go on from the part that is in `path`."""
+    have = path.stat().st_size if file.checksum and path.exists() else 0
+    headers = {} if file.name.endswith(".json") and not have else dict(_AS_STORED)
+    if have and have != file.size:
+        headers["Range"] = f"bytes={have}-"
+    with _request("GET", file.url, headers, session) as response:
+        if file.name.endswith("gz"):
+            # Some servers call a .tar.gz an encoded .tar, but its checksum is that of the .gz.
+            response.raw.headers.discard("Content-Encoding")
+        resumes = response.status_code == 206
+        size = int(response.headers.get("Content-Length", 0)) or file.size
+        with (
+            path.open("ab" if resumes else "wb") as stream,
+            progress.task(f"Downloading {file.name}", size, in_bytes=True) as advance,
+        ):
+            for chunk in response.iter_content(1 << 16):
+                stop_if_abandoned()
+                advance(stream.write(chunk))
+    try:
+        _verify(file, path)
+    except _TransferError:
+        path.unlink()
+        raise
 
 
-def _persistently(url: str, attempt: Callable[[], _T]) -> _T:
-    for pause in _PAUSES:
+def _until_whole(attempt: Callable[[], _T], session: Session | None) -> _T:
+    retry = (session or pip_settings().session).network.retry()
+
+    def attempts(left: Retry) -> _T:
         try:
-            return _explained(url, attempt)
-        except _TransientError:
-            time.sleep(pause)
-    return _explained(url, attempt)
+            return attempt()
+        except _TransferError as failure:
+            try:
+                left = left.increment()
+            except MaxRetryError:
+                raise failure from None
+        left.sleep()
+        return attempts(left)
+
+    return interruptibly(lambda: attempts(retry))
 
 
-def _explained(url: str, attempt: Callable[[], _T]) -> _T:
+def _refusal(url: str, response: requests.Response) -> IsaforgeError:
+    status = response.status_code
+    message = f"cannot download {redact(url)}: HTTP {status} {response.reason}"
+    if status in (404, 410):
+        return NotFoundError(message, "check the name and the address")
+    if status in PASSING_FAULTS:
+        return IsaforgeError(message, "run the command again later")
+    return (ForbiddenError if status == 403 else RefusedError)(message, _CHECK_LOGIN)
+
+
+@contextmanager
+def _explained(url: str, session: Session) -> Iterator[None]:
     # The errors of requests quote the whole URL, token included, so none is chained or quoted.
     failed = f"cannot download {redact(url)}"
     try:
-        return attempt()
-    except requests.exceptions.SSLError:
-        remedy = "name your organisation's certificates in REQUESTS_CA_BUNDLE"
-        raise IsaforgeError(f"{failed}: its certificate is not trusted", remedy) from None
-    except requests.exceptions.ChunkedEncodingError:
-        raise _TransientError(f"{failed}: the transfer was cut off", _CHECK_NETWORK) from None
-    except (requests.ConnectionError, requests.Timeout):
-        raise _TransientError(f"{failed}: the server does not answer", _CHECK_NETWORK) from None
+        yield
+    except requests.exceptions.InvalidSchema:
+        remedy = "give an http, https or file address; a SOCKS proxy needs the package PySocks"
+        raise IsaforgeError(f"{failed}: its protocol is not supported", remedy) from None
     except requests.RequestException as error:
-        raise IsaforgeError(f"{failed}: {type(error).__name__}", _CHECK_NETWORK) from None
+        # Only a fault in the body comes without its request.
+        if error.request is None and not isinstance(error, ValueError):
+            raise _TransferError(f"{failed}: the transfer was cut off", _CHECK_NETWORK) from None
+        if isinstance(error, requests.exceptions.SSLError):
+            setting = session.network.certificate_setting
+            remedy = f"name your organisation's certificates in {setting}"
+            raise IsaforgeError(f"{failed}: its certificate is not trusted", remedy) from None
+        raise IsaforgeError(f"{failed}: {_cause(error)}", _CHECK_NETWORK) from None
+
+
+def _cause(error: requests.RequestException) -> str:
+    if isinstance(error, requests.exceptions.ProxyError):
+        return "the proxy does not answer, or refuses"
+    if isinstance(error, requests.ConnectionError | requests.Timeout):
+        return "the server does not answer"
+    return type(error).__name__

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
+import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import platformdirs
+
+from isaforge.base.errors import IsaforgeError
+from isaforge.base.scratch import scratch_folder
+
+_UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
+
+
+class UnwritableCacheError(IsaforgeError, OSError):
+    """Also an `OSError`, so that code which can do without the cache passes over it."""
 
 
 @contextmanager
@@ -24,15 +34,39 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         if path.exists():
             shutil.copymode(path, scratch)
-        scratch.replace(path)
+        with writing_to(path):
+            scratch.replace(path)
 
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """Yield a temporary folder from which a rename to `path` is atomic."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".isaforge-", dir=path.parent) as folder:
-        yield Path(folder)
+    # Each part of the cache has one place for them, where any later run finds what a kill left.
+    parent = _cache_part(path) or path.parent
+    with ExitStack() as stack:
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            folder = stack.enter_context(scratch_folder(parent))
+        yield folder
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Where `path` is in the cache and cannot be written, say how to choose another cache."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _UNWRITABLE and _cache_part(path):
+            raise unwritable_cache(error.strerror) from error
+        raise
+
+
+def unwritable_cache(cause: str | None) -> UnwritableCacheError:
+    variable = "WIN_PD_OVERRIDE_LOCAL_APPDATA" if os.name == "nt" else "XDG_CACHE_HOME"
+    return UnwritableCacheError(
+        f"cannot write to the cache {cache_dir('')}: {cause}",
+        f"set {variable} to a folder that you may write to",
+    )
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -56,3 +90,8 @@ def sha256_of(path: Path) -> str:
 def cache_dir(purpose: str) -> Path:
     """The folder under the user's cache for one purpose. It may not exist yet."""
     return platformdirs.user_cache_path("isaforge", appauthor=False) / purpose
+
+
+def _cache_part(path: Path) -> Path | None:
+    cache = cache_dir("").resolve()
+    return next((folder for folder in path.resolve().parents if folder.parent == cache), None)

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import re
-import subprocess
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from html.parser import HTMLParser
 from pathlib import Path
-from typing import Any
-from urllib.parse import urldefrag, urljoin, urlsplit
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
-from isaforge.base.download import NotFoundError, Page, RemoteFile, fetch, local_path
+from isaforge.base.download import (
+    ForbiddenError,
+    NotFoundError,
+    Page,
+    RemoteFile,
+    fetch,
+    local_path,
+)
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.text import decode, redact
+from isaforge.base.network.credentials import with_login_of
+from isaforge.base.network.pip_settings import pip_settings
+from isaforge.base.text import redact
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.5"
 _DISTRIBUTION = re.compile(r"(.+?)-\d.*(\.whl|\.tar\.gz|\.zip|-variants\.json)")
@@ -27,6 +37,8 @@ _DISTRIBUTION = re.compile(r"(.+?)-\d.*(\.whl|\.tar\.gz|\.zip|-variants\.json)")
 class IndexFile(RemoteFile):
     requires_python: str | None = None
     yanked: bool = False
+    metadata: RemoteFile | None = None
+    """Its METADATA alone, where the index serves that (PEP 658)."""
 
 
 def project_files(index: str, project: str, *, listed: bool = False) -> list[IndexFile]:
@@ -37,11 +49,11 @@ def project_files(index: str, project: str, *, listed: bool = False) -> list[Ind
     name = canonicalize_name(project)
     if folder := _folder(index):
         if (folder / name / "index.html").is_file():
-            return _links(fetch(str(folder / name / "index.html")))
+            return _links(fetch(str(folder / name / "index.html")), index)
         paths = sorted([*folder.iterdir(), *folder.glob(f"{name}/*")])
         return [_local_file(path) for path in paths if _project_of(path.name) == name]
     try:
-        return _links(_page(index, f"{name}/"))
+        return _links(_page(index, f"{name}/"), index)
     except NotFoundError:
         files = [file for file in root_files(index) if _project_of(file.name) == name]
         if listed and not files:
@@ -53,7 +65,7 @@ def project_files(index: str, project: str, *, listed: bool = False) -> list[Ind
 def root_files(index: str) -> list[IndexFile]:
     """The files that a served index's front page links, as the listing of a flat folder does."""
     page = _page(index)
-    links = [] if "json" in page.content_type else _links(page)
+    links = [] if "json" in page.content_type else _links(page, index)
     return [link for link in links if _project_of(link.name)]
 
 
@@ -63,9 +75,11 @@ def project_names(index: str) -> list[str]:
         names = {_project_of(path.name) for path in [*folder.iterdir(), *folder.glob("*/*")]}
         names |= {page.parent.name for page in folder.glob("*/index.html")}
     elif "json" in (page := _page(index)).content_type:
-        names = {project["name"] for project in _json(page, "projects")}
+        with _reading(page):
+            names = {project["name"] for project in json.loads(page.content)["projects"]}
     else:
-        below = [link for link in _links(page) if _bare(link.url).startswith(_bare(page.url))]
+        links = _links(page, index)
+        below = [link for link in links if _bare(link.url).startswith(_bare(page.url))]
         names = {
             _project_of(link.name) or link.name
             for link in below
@@ -76,27 +90,51 @@ def project_names(index: str) -> list[str]:
 
 def configured_indexes() -> list[str]:
     """The indexes that pip would use here, the main one first."""
-    settings = {
-        key: ast.literal_eval(value)
-        for key, _, value in (line.partition("=") for line in _pip("config", "list").splitlines())
-    }
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-    def setting(name: str) -> list[str]:
-        values = (settings.get(f"{scope}.{name}") for scope in (":env:", "install", "global"))
-        return next((value.split() for value in values if value), [])
-
-    main = setting("index-url") or re.findall(r"\(default\s+(http\S+)\)", _pip("index", "--help"))
-    return [*main[:1], *setting("extra-index-url")]
+    settings = pip_settings()
+    main = settings.text("index-url", "pypi-url") or PYPI_SIMPLE_ENDPOINT
+    return [] if settings.is_on("no-index") else [main, *settings.values("extra-index-url")]
 
 
-def _pip(*arguments: str) -> str:
-    result = subprocess.run([sys.executable, "-m", "pip", *arguments], capture_output=True)
-    if result.returncode:
-        raise IsaforgeError(
-            f"cannot ask pip for its index: {decode(result.stderr).strip()}",
-            "mend pip's configuration, or give a local file instead",
-        )
-    return decode(result.stdout)
+def configured_files(project: str) -> list[IndexFile]:
+    """A project's files on all of pip's indexes, then at its `find-links`.
+
+    A place that lacks the project is passed over. A refusal is an error only if no place has it.
+    """
+    name = canonicalize_name(project)
+    places = [(_index_page, index) for index in configured_indexes()]
+    places += [(_find_links, place) for place in pip_settings().values("find-links")]
+    files: list[IndexFile] = []
+    refusal = None
+    for read, place in places:
+        try:
+            files += read(place, name)
+        except ForbiddenError as error:
+            refusal = error
+        except NotFoundError:
+            continue
+    if refusal and not files:
+        raise refusal
+    return files
+
+
+def _index_page(index: str, name: str) -> list[IndexFile]:
+    if local_path(index):
+        return project_files(index, name)
+    return _links(_page(index, f"{name}/"), index)
+
+
+def _find_links(place: str, name: str) -> list[IndexFile]:
+    """`place` is a folder, a page of links or one file."""
+    path = local_path(place)
+    if path and path.expanduser().is_dir():
+        return project_files(str(path.expanduser()), name)
+    if _project_of(RemoteFile(place).name):
+        files = [_local_file(path) if path else IndexFile(place)]
+    else:
+        files = _links(fetch(place, accept=_ACCEPT), place)
+    return [file for file in files if _project_of(file.name) == name]
 
 
 def _folder(index: str) -> Path | None:
@@ -125,52 +163,39 @@ def _page(index: str, below: str = "") -> Page:
     return fetch(parts._replace(path=path + below).geturl(), accept=_ACCEPT)
 
 
-def _json(page: Page, key: str) -> list[dict[str, Any]]:
+def _links(page: Page, index: str) -> list[IndexFile]:
+    from pypi_simple import ProjectPage
+
+    with _reading(page):
+        if "json" in page.content_type:
+            # Like pip, ask no more of a page than its files.
+            document = {"name": "", "meta": {"api-version": "1.0"}}
+            files = [{"hashes": {}} | file for file in json.loads(page.content)["files"]]
+            parsed = ProjectPage.from_json_data(document | {"files": files}, page.url)
+        else:
+            parsed = ProjectPage.from_html("", page.content, page.url, "utf-8")
+    return [_index_file(link, index) for link in parsed.packages]
+
+
+def _index_file(link: DistributionPackage, index: str) -> IndexFile:
+    metadata = None
+    if link.has_metadata:
+        url = with_login_of(index, link.metadata_url)
+        metadata = RemoteFile(url, _checksum(link.metadata_digests or {}))
+    url, checksum = with_login_of(index, link.url), _checksum(link.digests)
+    return IndexFile(url, checksum, link.size, link.requires_python, link.is_yanked, metadata)
+
+
+@contextmanager
+def _reading(page: Page) -> Iterator[None]:
+    from pypi_simple import UnsupportedRepoVersionError
+
     try:
-        return list(json.loads(page.content)[key])
-    except (ValueError, KeyError, TypeError) as error:
+        yield
+    except (ValueError, KeyError, TypeError, UnsupportedRepoVersionError) as error:
         message = f"{redact(page.url)} is not a page of a package index"
         raise IsaforgeError(message, "give the index's address, as for pip") from error
 
 
-def _links(page: Page) -> list[IndexFile]:
-    if "json" in page.content_type:
-        return [
-            IndexFile(
-                urljoin(page.url, file["url"]),
-                _checksum(file.get("hashes", {})),
-                file.get("size"),
-                file.get("requires-python"),
-                bool(file.get("yanked")),
-            )
-            for file in _json(page, "files")
-        ]
-    anchors = _Anchors(page.url)
-    anchors.feed(decode(page.content))
-    return anchors.files
-
-
 def _checksum(hashes: dict[str, str]) -> str | None:
     return hashes.get("sha256") or hashes.get("md5")
-
-
-class _Anchors(HTMLParser):
-    def __init__(self, base: str) -> None:
-        super().__init__()
-        self.files: list[IndexFile] = []
-        self._base = base
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = dict(attrs)
-        url, fragment = urldefrag(urljoin(self._base, attributes.get("href")))
-        if tag == "base":
-            self._base = url
-        elif tag == "a" and "href" in attributes:
-            algorithm, _, digest = fragment.partition("=")
-            file = IndexFile(
-                url,
-                _checksum({algorithm: digest}),
-                requires_python=attributes.get("data-requires-python"),
-                yanked="data-yanked" in attributes,
-            )
-            self.files.append(file)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,13 +16,17 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from isaforge.base.process import own_module, started
+from isaforge.base.scratch import remove_scratch, scratch_folder
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+_this_thread = threading.local()
 
 
 class WorkerDiedError(Exception):
@@ -31,10 +34,12 @@ class WorkerDiedError(Exception):
 
 
 class WorkerPool(ThreadPoolExecutor):
-    """Leaving its `with` block drops the work that has not begun, and kills its processes."""
+    """Leaving its `with` block drops the work that has not begun, stops its downloads, and kills
+    its processes."""
 
     def __init__(self, jobs: int | None = None) -> None:
-        super().__init__(jobs or core_count(), "isaforge")
+        pools = (*getattr(_this_thread, "pools", ()), self)
+        super().__init__(jobs or core_count(), "isaforge", setattr, (_this_thread, "pools", pools))
         self.closed = False
         self._workers: dict[int, subprocess.Popen[bytes]] = {}
         self._cleanup = ExitStack()
@@ -95,6 +100,11 @@ class Budget:
             self._changed.notify_all()
 
 
+def is_cancelled() -> bool:
+    """Whether this thread works for a pool that has been left, or for one inside such a pool."""
+    return any(pool.closed for pool in getattr(_this_thread, "pools", ()))
+
+
 def core_count() -> int:
     """The cores that this process may use, which a container or a batch system may limit."""
     if hasattr(os, "sched_getaffinity"):
@@ -120,9 +130,8 @@ def map_ahead(
 
 
 def _start_worker(cleanup: ExitStack) -> subprocess.Popen[bytes]:
-    scratch = tempfile.TemporaryDirectory(prefix="isaforge-", ignore_cleanup_errors=True)
     worker = started(
-        [*own_module(__name__), cleanup.enter_context(scratch)],
+        [*own_module(__name__), cleanup.enter_context(scratch_folder())],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
@@ -149,7 +158,7 @@ def _serve(scratch: str) -> None:
             while True:
                 step()
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            remove_scratch(Path(scratch))
             os._exit(1)
 
     answers, sys.stdout, tempfile.tempdir = sys.stdout.buffer, sys.stderr, scratch

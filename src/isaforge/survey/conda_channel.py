@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Literal
 
 import rattler
-import requests
 
 from isaforge.artifacts.conda import CondaPackage
 from isaforge.artifacts.subdirs import X86_PLATFORMS
 from isaforge.base.download import NotFoundError, fetch, local_path
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.network.session import Session
 from isaforge.base.progress import SILENT
 from isaforge.base.text import printable
-from isaforge.conda.channels.index import INDEX, INSTRUCTIONS, read_document, subdirs_of
+from isaforge.conda.channels.index import INDEX, INSTRUCTIONS, subdirs_of
+from isaforge.conda.channels.large_index import index_members
 from isaforge.conda.channels.opening import Channel
 from isaforge.conda.channels.records import Record
 from isaforge.conda.channels.settings import load_settings
@@ -43,7 +44,7 @@ class CondaChannel:
         self._channel = Channel(url, address, load_settings(), SILENT, fresh=True)
         self._store = store
         self.label = self._channel.label
-        self.new_session: Callable[[], requests.Session] = self._channel.settings.session
+        self.new_session: Callable[[], Session] = self._channel.settings.session
 
     def exists(self) -> bool:
         """Whether it has a platform. A folder of conda packages without one is an error."""
@@ -128,7 +129,9 @@ class CondaChannel:
         others = {each for each in others if is_wanted(_name_in(each))}
         if self.folder and others:
             folder, instructions = self.folder.resolve() / subdir, self.instructions(subdir)
-            for name in sorted(others.difference(read_document(folder / INDEX).get("removed", ()))):
+            fields = index_members(folder / INDEX) if index else ()
+            removed = next((value for key, _, value in fields if key == "removed"), ())
+            for name in sorted(others.difference(removed)):
                 yield self._unindexed(folder / name, instructions)
 
     def _unindexed(self, path: Path, instructions: Instructions) -> Published:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import requests
-
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.scan.cache import analyser_id
-from isaforge.base.download import download
+from isaforge.base.download import download, local_path
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.network.session import Session
+from isaforge.base.scratch import scratch_folder
 from isaforge.base.text import redact
 from isaforge.survey.published import Published
 
@@ -36,7 +35,7 @@ class Examiner:
     """Downloads a file if need be, audits it, and keeps no copy."""
 
     analyser: str
-    new_session: Callable[[], requests.Session]
+    new_session: Callable[[], Session]
 
     def __call__(self, file: Published) -> Reading:
         if analyser_id() != self.analyser:
@@ -47,11 +46,10 @@ class Examiner:
         if file.listing_error:
             return Reading.failed(file, file.listing_error, "mend or remove it, and survey again")
         try:
-            with (
-                tempfile.TemporaryDirectory(prefix="isaforge-survey-") as scratch,
-                self.new_session() as session,
-            ):
-                return _audit(file, download(file.file, into=Path(scratch), session=session))
+            if local_path(file.url):
+                return _audit(file, download(file.file))
+            with scratch_folder() as scratch, self.new_session() as session:
+                return _audit(file, download(file.file, into=scratch, session=session))
         except (IsaforgeError, OSError) as error:
             return Reading(Unreadable.because(file.location, error), is_final=False)
         except Exception as error:  # one file must not end the survey, even through a bug of ours

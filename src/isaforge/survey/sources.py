@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 from isaforge.base.download import local_path
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.network.session import Session
 from isaforge.survey.conda_channel import CondaChannel
 from isaforge.survey.published import Published, Selection
 from isaforge.survey.store import Store
 from isaforge.survey.wheel_index import WheelIndex
-
-if TYPE_CHECKING:
-    import requests
 
 
 class Source(Protocol):
     kind: Literal["conda", "wheel"]
     label: str
     """Its address, safe to show."""
-    new_session: Callable[[], requests.Session]
+    new_session: Callable[[], Session]
     """Makes the session to download with, in any process."""
 
     def files(self, selection: Selection) -> Iterator[Published]:

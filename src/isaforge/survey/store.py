@@ -22,7 +22,7 @@ from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.record import from_record, to_record
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.files import sha256_of
+from isaforge.base.files import cache_dir, sha256_of, unwritable_cache, writing_to
 from isaforge.base.text import printable
 from isaforge.isa.features import ordered
 from isaforge.survey.examine import Reading
@@ -33,6 +33,7 @@ SCHEMA_VERSION = 1
 
 _APPLICATION_ID = int.from_bytes(b"ISAF")
 _BUSY_SECONDS = 60
+_UNWRITABLE = ("SQLITE_READONLY", "SQLITE_CANTOPEN")
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS results (
@@ -158,12 +159,15 @@ class Store:
 
 @contextmanager
 def open_store(path: Path, analyser: str) -> Iterator[Store]:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)) as connection:
             _prepare(connection, path)
             yield Store(connection, analyser)
     except sqlite3.OperationalError as error:
+        if path.is_relative_to(cache_dir("")) and error.sqlite_errorname.startswith(_UNWRITABLE):
+            raise unwritable_cache(str(error)) from error
         remedy = "check its permissions and the free space, or name another with --database"
         raise IsaforgeError(f"cannot use the database {path}: {error}", remedy) from error
     except sqlite3.DatabaseError as error:

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
-import requests
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.download import NotFoundError, RemoteFile, headers_of, local_path
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.network.pip_settings import new_pip_session
+from isaforge.base.network.session import Session
 from isaforge.base.package_index import project_files, project_names, root_files
 from isaforge.base.pool import WorkerPool, map_ahead
 from isaforge.base.text import printable, redact
@@ -36,7 +37,7 @@ class WheelIndex:
         self.label = redact(address)
         self._address = address
         self._store = store
-        self.new_session: Callable[[], requests.Session] = requests.Session
+        self.new_session: Callable[[], Session] = new_pip_session
 
     def lists_projects(self) -> bool:
         """Whether its front page is that of an index, and not a channel's list of platforms."""

@@ -18,8 +18,9 @@ from isaforge.artifacts.variant import read_variants
 from isaforge.artifacts.wheel import open_wheel
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import InvalidInputError, IsaforgeError, Problem
-from isaforge.base.files import sha256_of, write_files
+from isaforge.base.files import sha256_of
 from isaforge.base.templating import render_template
+from isaforge.base.transaction import Transaction, changing
 from isaforge.levels.identical import identical_builds
 from isaforge.wheels.labels import VARIANT_FILE, variants_text
 
@@ -64,6 +65,11 @@ class _Link:
 
 def index_folder(folder: Path) -> WrittenIndex:
     """Write the `variants.json` files beside a folder's wheels, and their index in `simple/`."""
+    with changing(folder) as change:
+        return _index(folder, change)
+
+
+def _index(folder: Path, change: Transaction) -> WrittenIndex:
     wheels = _read_wheels(folder)
     releases: dict[str, list[_Listed]] = defaultdict(list)
     for wheel in wheels:
@@ -85,8 +91,11 @@ def index_folder(folder: Path) -> WrittenIndex:
     root = folder / "simple"
     pages = _pages(root, links)
     _refuse_foreign(pages)
-    write_files({**contents, **pages})
-    _remove_stale(root, pages)
+    for path, text in (contents | pages).items():
+        change.write(path, text)
+    for page in root.glob("*/index.html"):
+        if page not in pages and _is_ours(page):
+            change.remove(page)
     projects = tuple(_project(name, links[name], wheels) for name in sorted(links))
     warnings = tuple(warning for release in releases.values() for warning in _pitfalls(release))
     return WrittenIndex(root, projects, warnings)
@@ -204,14 +213,6 @@ def _refuse_foreign(pages: Iterable[Path]) -> None:
             Problem(str(page), None, "isaforge did not write this page", "move it away")
             for page in foreign
         )
-
-
-def _remove_stale(root: Path, pages: Mapping[Path, str]) -> None:
-    for page in root.glob("*/index.html"):
-        if page not in pages and _is_ours(page):
-            page.unlink()
-            with suppress(OSError):  # The folder holds something else too.
-                page.parent.rmdir()
 
 
 def _project(name: str, links: Iterable[_Link], wheels: Iterable[_Listed]) -> IndexedProject:

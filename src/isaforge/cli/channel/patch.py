@@ -79,7 +79,7 @@ def command(
     with open_patch(channel, options, _GATES[gate], TerminalProgress()) as patch:
         if output:
             write_patch(patch, output)
-        applied = apply_patch(patch, folder) if folder else None
+        applied = apply_patch(patch, folder, TerminalProgress()) if folder else None
         if as_json:
             print_json(patch_document(patch, output, applied))
         else:
@@ -91,9 +91,10 @@ def command(
 def _undo(channel: str, as_json: bool) -> None:
     from isaforge.report.conda.patch import show_undone, undo_document
     from isaforge.report.document import print_json
+    from isaforge.report.progress import TerminalProgress
     from isaforge.survey.patch.apply import local_channel, undo_patch
 
-    undone = undo_patch(local_channel(channel))
+    undone = undo_patch(local_channel(channel), TerminalProgress())
     if as_json:
         print_json(undo_document(channel, undone))
     else:

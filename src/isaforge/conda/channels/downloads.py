@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from isaforge.base.download import RemoteFile, cached, download, local_path
@@ -39,32 +40,18 @@ def fetch_files(files: Sequence[RemoteFile], progress: Progress = SILENT) -> lis
 
 
 class _Batch(Progress):
-    """Downloads that run side by side, share one bar, and stop together on an interrupt."""
+    """Downloads that run side by side, and share one bar."""
 
     def __init__(self, settings: Settings, advance: Callable[[int], None]) -> None:
         self._settings = settings
         self._advance = advance
-        self._interrupted = False
 
     def fetch(self, files: Sequence[RemoteFile]) -> list[Path]:
-        with WorkerPool(_AT_ONCE) as pool:
-            try:
-                return list(pool.map(self._fetch_one, files))
-            except KeyboardInterrupt:
-                self._interrupted = True
-                raise
+        with self._settings.session() as session, WorkerPool(_AT_ONCE) as pool:
+            return list(pool.map(partial(download, progress=self, session=session), files))
 
     @contextmanager
     def task(
         self, description: str, total: int | None = None, *, in_bytes: bool = False
     ) -> Iterator[Callable[[int], None]]:
-        yield self._count
-
-    def _fetch_one(self, file: RemoteFile) -> Path:
-        with self._settings.session() as session:
-            return download(file, progress=self, session=session)
-
-    def _count(self, amount: int) -> None:
-        if self._interrupted:
-            raise KeyboardInterrupt
-        self._advance(amount)
+        yield self._advance

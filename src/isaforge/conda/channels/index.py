@@ -6,15 +6,15 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from isaforge.artifacts.conda import CondaPackage
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.files import cache_dir, scratch_beside, sha256_of
-from isaforge.base.locking import locked
+from isaforge.base.files import sha256_of
+from isaforge.base.scratch import scratch_folder
+from isaforge.base.transaction import Transaction, changing
 from isaforge.conda.package import Package, write_package
 
 Patches = Mapping[str, Mapping[str, object]]
@@ -25,7 +25,7 @@ SECTIONS = ("packages", "packages.conda")
 INDEX = "repodata.json"
 INSTRUCTIONS = "patch_instructions.json"
 # Other indexers leave these, and solvers would read them in preference to the new index.
-DERIVED = ("repodata.json.*", "current_repodata.json*", "repodata_shards.*", "repodata.jlap")
+_DERIVED = ("repodata.json.*", "current_repodata.json*", "repodata_shards.*", "repodata.jlap")
 
 
 def publish(
@@ -40,9 +40,9 @@ def publish(
 
     A file whose content has not changed keeps its record, with any patch. `remove` and `documents`
     name files by their paths in the channel; a file that is also added is not removed. Everything
-    is written aside first, so a full disk or an interrupt leaves the channel as it was.
+    is written aside first, so a full disk leaves the channel as it was.
     """
-    with _staging(channel) as stage:
+    with changing(channel) as change, scratch_folder(channel) as stage:
         for package in packages:
             _stage(package, stage)
         gone = {channel / name for name in remove if not (stage / name).exists()}
@@ -52,9 +52,9 @@ def publish(
         for name, text in (documents or {}).items():
             (stage / name).parent.mkdir(parents=True, exist_ok=True)
             (stage / name).write_bytes(text.encode())
-        _move_in(stage, channel)
-        for path in gone:
-            path.unlink(missing_ok=True)
+        _in_order(change, stage)
+        for path in sorted(gone):
+            change.remove(path)
 
 
 def check_folder(channel: Path) -> None:
@@ -73,11 +73,6 @@ def subdirs_of(channel: Path) -> list[str]:
 def section_of(file_name: str) -> str:
     """The part of an index that lists a file."""
     return "packages.conda" if file_name.endswith(".conda") else "packages"
-
-
-def channel_lock(channel: Path) -> AbstractContextManager[None]:
-    """To be held while a channel is changed."""
-    return locked(cache_dir("locks") / hashlib.sha256(bytes(channel.resolve())).hexdigest()[:32])
 
 
 def package_record(path: Path, known: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -100,8 +95,17 @@ def read_document(path: Path) -> dict[str, Any]:
     except ValueError:
         document = None
     if not isinstance(document, dict):
-        raise IsaforgeError(f"{path} is damaged", "delete it, and run the command again")
+        raise damaged(path)
     return document
+
+
+def damaged(path: Path) -> IsaforgeError:
+    return IsaforgeError(f"{path} is damaged", "delete it, and run the command again")
+
+
+def derived_forms(folder: Path) -> list[Path]:
+    """The other forms in which a platform's folder has its index."""
+    return sorted(path for pattern in _DERIVED for path in folder.glob(pattern))
 
 
 def index_bytes(index: Mapping[str, Any]) -> bytes:
@@ -121,19 +125,6 @@ def _stage(package: Package | Path, stage: Path) -> None:
         raise IsaforgeError(f"{package} names no known platform", "build the package again")
     (stage / subdir).mkdir(exist_ok=True)
     shutil.copyfile(package, stage / subdir / package.name)
-
-
-@contextmanager
-def _staging(channel: Path) -> Iterator[Path]:
-    is_new = not channel.exists()
-    try:
-        with channel_lock(channel), scratch_beside(channel / "noarch") as stage:
-            yield stage
-    except BaseException:
-        if is_new:
-            with suppress(OSError):
-                channel.rmdir()
-        raise
 
 
 def _stage_index(folder: Path, staged: Path, gone: set[Path], patches: Patches) -> None:
@@ -167,18 +158,18 @@ def _stage_instructions(folder: Path, staged: Path, patches: Patches) -> None:
     (staged / INSTRUCTIONS).write_bytes(instructions_text(instructions).encode())
 
 
-def _move_in(stage: Path, channel: Path) -> None:
-    # An index comes after the files that it lists, and noarch's, which has the gates, first.
-    def turn(path: Path) -> tuple[bool, bool]:
-        return path.name == INDEX, path.parent.name != "noarch"
+def _in_order(change: Transaction, stage: Path) -> None:
+    """An index comes after the files that it lists, and noarch's, which has the gates, first."""
+
+    def turn(path: Path) -> tuple[bool, bool, Path]:
+        return path.name == INDEX, path.parent.name != "noarch", path
 
     for path in sorted(filter(Path.is_file, stage.rglob("*")), key=turn):
-        target = channel / path.relative_to(stage)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(target)
+        target = change.folder / path.relative_to(stage)
         if target.name == INDEX:
-            for stale in [found for name in DERIVED for found in target.parent.glob(name)]:
-                stale.unlink()
+            for stale in derived_forms(target.parent):
+                change.remove(stale)
+        path.rename(change.staged(target))
 
 
 def _packages_in(folder: Path) -> list[Path]:

@@ -14,7 +14,14 @@ import rattler
 from rattler import PackageFormatSelection, SparseRepoData
 
 from isaforge.base.compression import zstd
-from isaforge.base.download import NotFoundError, RemoteFile, download, local_path
+from isaforge.base.download import (
+    ForbiddenError,
+    NotFoundError,
+    RefusedError,
+    RemoteFile,
+    download,
+    local_path,
+)
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import cache_dir, replacing
 from isaforge.base.progress import SILENT, Progress
@@ -41,6 +48,8 @@ class Channel:
         self.settings = settings
         self._progress = progress
         self._max_age = 0 if fresh else _FRESH_SECONDS
+        self.refusal: ForbiddenError | None = None
+        """A 403 for an index. It means "absent", unless the channel shows no index at all."""
         self._indexes: dict[str, SparseRepoData | None] = {}
         try:
             # rattler quotes addresses in its errors, so it never learns the token.
@@ -93,7 +102,7 @@ class Channel:
         if self.settings.offline:
             remedy = "turn off `offline` in your conda configuration"
             return IsaforgeError(f"the index of {self.label} is not in the cache", remedy)
-        return IsaforgeError(
+        return self.refusal or IsaforgeError(
             f"there is no channel {self.label}: {redact(self.url)} has no index",
             "check its name; a folder is named by its path, such as ./channel",
         )
@@ -114,13 +123,19 @@ class Channel:
         ):
             return path
         with self._progress.task(f"Downloading the {subdir} index of {self.label}"):
-            for name in ("repodata.json.zst", "repodata.json"):
-                with suppress(NotFoundError):
-                    self._download(subdir, name, path)
-                    return path
+            if self.settings.uses_zst:
+                # Servers have many ways to say that they lack it, and the plain one will tell.
+                with suppress(RefusedError):
+                    return self._download(subdir, "repodata.json.zst", path)
+            try:
+                return self._download(subdir, "repodata.json", path)
+            except ForbiddenError as refusal:
+                self.refusal = refusal
+            except NotFoundError:
+                pass
         return None
 
-    def _download(self, subdir: str, name: str, path: Path) -> None:
+    def _download(self, subdir: str, name: str, path: Path) -> Path:
         file = RemoteFile(f"{self.url}/{subdir}/{name}")
         with self.settings.session() as session, replacing(path) as scratch:
             got = download(file, into=scratch.parent, session=session)
@@ -130,6 +145,7 @@ class Channel:
                         shutil.copyfileobj(packed, plain)
                 except (zstd.ZstdError, EOFError) as error:
                     raise self._damaged(subdir, error) from None
+        return path
 
     def _damaged(self, subdir: str, error: Exception) -> IsaforgeError:
         remedy = "index it again" if self.folder else "check its address, and any proxy in between"

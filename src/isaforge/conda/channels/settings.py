@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-import ssl
-import warnings
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal, cast, get_args
+from urllib.parse import unquote_plus
 
-import requests
+import platformdirs
 
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.network.credentials import Credentials
+from isaforge.base.network.session import Network, Session
 from isaforge.base.yaml import Fields, Node, read_yaml
 
 Priority = Literal["strict", "flexible", "disabled"]
@@ -23,8 +26,11 @@ _ALIASES = {
     "verify_ssl": "ssl_verify",
     "client_cert": "client_ssl_cert",
     "client_cert_key": "client_ssl_cert_key",
+    "add_binstar_token": "add_anaconda_token",
 }
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0", "<false>")
+_SYSTEM = ("truststore", "<system>")
+_TOKEN = re.compile(r"(.+?://[^/]+)/t/([^/]+)(.*)")
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,43 +43,25 @@ class Settings:
     custom_channels: Mapping[str, str] = field(default_factory=dict)
     multichannels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     mirrors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    proxies: Mapping[str, str] = field(default_factory=dict)
-    verify: bool | str = True
-    """Whether to check certificates, or the file or folder of those to trust."""
-    client_cert: str | tuple[str, str] | None = None
+    network: Network = field(default_factory=Network)
     priority: Priority | None = None
     offline: bool = False
+    uses_zst: bool = True
 
-    def session(self) -> requests.Session:
-        return _Session(self)
+    def session(self) -> Session:
+        return self.network.session()
 
     def environment(self) -> dict[str, str]:
         """The proxies and certificates, as variables for a program that reads no .condarc."""
+        proxies, verify = self.network.proxies, self.network.verify
         variables = {
-            f"{scheme.upper()}_PROXY": self.proxies[scheme]
+            f"{scheme.upper()}_PROXY": proxies[scheme]
             for scheme in ("http", "https")
-            if scheme in self.proxies
+            if scheme in proxies
         }
-        if isinstance(self.verify, str):
-            variables["SSL_CERT_DIR" if Path(self.verify).is_dir() else "SSL_CERT_FILE"] = (
-                self.verify
-            )
+        if isinstance(verify, str):
+            variables["SSL_CERT_DIR" if Path(verify).is_dir() else "SSL_CERT_FILE"] = verify
         return variables
-
-
-class _Session(requests.Session):
-    """A session whose settings outrank the environment's variables, as they do in conda."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self._settings = settings
-        self.cert = settings.client_cert
-        if settings.verify is False:
-            warnings.filterwarnings("ignore", "Unverified HTTPS request")
-
-    def merge_environment_settings(self, url, proxies, stream, verify, cert):  # type: ignore[no-untyped-def]
-        own = self._settings
-        return super().merge_environment_settings(url, dict(own.proxies), stream, own.verify, cert)
 
 
 def load_settings() -> Settings:
@@ -82,19 +70,54 @@ def load_settings() -> Settings:
     multichannels = sources.lists("custom_multichannels")
     if defaults := sources.items("default_channels"):
         multichannels["defaults"] = defaults
-    cert, key = sources.text("client_ssl_cert"), sources.text("client_ssl_cert_key")
-    return Settings(
+    settings = Settings(
         channels=sources.items("channels"),
         channel_alias=sources.text("channel_alias"),
         custom_channels=sources.mapping("custom_channels"),
         multichannels=multichannels,
         mirrors=sources.lists("mirrored_channels"),
-        proxies=sources.mapping("proxy_servers"),
-        verify=_verify(sources.text("ssl_verify") or "true"),
-        client_cert=(cert, key) if cert and key else cert,
         priority=_priority(sources.text("channel_priority")),
-        offline=(sources.text("offline") or "").lower() in _YES,
+        offline=sources.switch("offline", default=False),
+        uses_zst=sources.switch("repodata_use_zst", default=True),
     )
+    return replace(settings, network=_network(sources, settings))
+
+
+def _network(sources: _Sources, settings: Settings) -> Network:
+    cert, key = sources.text("client_ssl_cert"), sources.text("client_ssl_cert_key")
+    verify = sources.text("ssl_verify") or "true"
+    named = chain(
+        [settings.channel_alias or "", *settings.custom_channels.values(), *settings.channels],
+        *settings.multichannels.values(),
+        *settings.mirrors.values(),
+    )
+    addresses = tuple(address for address in named if "://" in address)
+    tokens = {found[1] + found[3]: found[2] for found in map(_TOKEN.match, addresses) if found}
+    if sources.switch("add_anaconda_token", default=True):
+        tokens = dict(_saved_tokens()) | tokens
+    return Network(
+        proxies=sources.mapping("proxy_servers"),
+        verify=_verify(verify),
+        trusts_system=verify in _SYSTEM,
+        client_cert=(cert, key) if cert and key else cert,
+        credentials=Credentials(addresses, tokens),
+        timeout=(
+            sources.number("remote_connect_timeout_secs", default=15),
+            sources.number("remote_read_timeout_secs", default=120),
+        ),
+        retries=int(sources.number("remote_max_retries", default=3)),
+        backoff=sources.number("remote_backoff_factor", default=1),
+        certificate_setting="conda's `ssl_verify` setting",
+    )
+
+
+def _saved_tokens() -> Iterator[tuple[str, str]]:
+    """What `anaconda login` saved. A file is named for the API, which has channels beside it."""
+    own = os.environ.get("BINSTAR_CONFIG_DIR")
+    folder = Path(own, "data") if own else platformdirs.user_config_path("binstar", "ContinuumIO")
+    for path in folder.glob("*.token"):
+        api = unquote_plus(path.stem)
+        yield re.sub(r"(?<=[./])api\b", "conda", api, count=1), path.read_text().strip()
 
 
 class _Sources:
@@ -107,6 +130,15 @@ class _Sources:
         given = [value for value in self._values(key) if isinstance(value, str)]
         value = _variable(key) or next(iter(given), "")
         return os.path.expandvars(value) or None
+
+    def switch(self, key: str, *, default: bool) -> bool:
+        return text.lower() in _YES if (text := self.text(key)) else default
+
+    def number(self, key: str, *, default: float) -> float:
+        text = self.text(key) or str(default)
+        if not text.replace(".", "", 1).isdecimal():
+            raise IsaforgeError(f"{key} is {text!r}, which is not a number", "mend your .condarc")
+        return float(text)
 
     def items(self, key: str) -> tuple[str, ...]:
         values = [_variable(key).split(","), *self._values(key)]
@@ -164,11 +196,8 @@ def _read(path: Path) -> dict[str, Node]:
 def _verify(value: str) -> bool | str:
     if value.lower() in _NO:
         return False
-    if value.lower() in _YES:
+    if value.lower() in (*_YES, *_SYSTEM):
         return True
-    if value in ("truststore", "<system>"):
-        system = ssl.get_default_verify_paths()
-        return system.cafile or system.capath or True
     path = Path(value).expanduser()
     if not path.exists():
         raise IsaforgeError(f"ssl_verify names {path}, which does not exist", "mend your .condarc")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -16,6 +15,7 @@ from isaforge.artifacts.subdirs import host_platform
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.conda.auditor import audit_files
 from isaforge.conda.channels.index import INDEX, check_folder, publish
 from isaforge.conda.channels.opening import open_channels
@@ -78,8 +78,8 @@ def convert_wheels(
 
     gates = gate_packages(spec for each in converted for spec in each.gating.dependencies)
     own_pins = _pins(name, converted)
-    with tempfile.TemporaryDirectory(prefix="isaforge-") as scratch:
-        built = [path for each in converted for path in _write(each, Path(scratch), progress)]
+    with scratch_folder() as scratch:
+        built = [path for each in converted for path in _write(each, scratch, progress)]
         publish(folder, [*gates, *own_pins, *built])
     locations = tuple(channel.location for channel in sources)
     pin_names = tuple(pin.name for pin in own_pins)
@@ -187,8 +187,8 @@ def _refuse_twins(converted: Sequence[Converted]) -> None:
 def _write(converted: Converted, scratch: Path, progress: Progress) -> Iterator[Path]:
     with (
         progress.task(f"Converting {converted.wheel.path.name}"),
-        tempfile.TemporaryDirectory(dir=scratch) as unpacked,
+        scratch_folder() as unpacked,
     ):
-        files = unpack(converted.wheel, Path(unpacked))
+        files = unpack(converted.wheel, unpacked)
         for package in converted.packages:
             yield write_package(package, scratch, files)

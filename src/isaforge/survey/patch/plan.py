@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import glob
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import write_files
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.base.text import printable
 from isaforge.base.yaml import dump_yaml
 from isaforge.conda.channels.index import INSTRUCTIONS, instructions_text
@@ -61,6 +61,13 @@ class Patch:
     def gate_packages(self) -> list[Package]:
         return gate_packages(each for gating in self.gated for each in gating.adds)
 
+    def instructions_now(self) -> Mapping[str, Instructions]:
+        """`instructions` once more, with any patch that the channel has gained since the survey."""
+        channel = self.survey.source
+        assert isinstance(channel, CondaChannel)
+        own = {subdir: channel.instructions(subdir) for subdir in self.instructions}
+        return _with_gates(own, self.gated, self.survey)
+
 
 @contextmanager
 def open_patch(
@@ -80,9 +87,7 @@ def open_patch(
         faulty = [verdict for verdict in survey.findings() if verdict.beyond_claim]
         gated = tuple(_gating(each, gate) for each in faulty if _is_for_x86_alone(each))
         left = tuple(each for each in faulty if not _is_for_x86_alone(each))
-        _keep_twins_apart(instructions, gated, survey)
-        for gating in gated:
-            _instruct(instructions, gating.verdict.file, gating.adds)
+        instructions = _with_gates(instructions, gated, survey)
         yield Patch(survey, tally, gated, left, instructions, channel.folder, channel.is_sharded())
 
 
@@ -93,8 +98,8 @@ def write_patch(patch: Patch, folder: Path) -> None:
         f"{subdir}/{INSTRUCTIONS}": instructions_text(document).encode()
         for subdir, document in patch.instructions.items()
     }
-    with tempfile.TemporaryDirectory() as scratch:
-        packed = write_package(GENERATOR, Path(scratch), instructions).read_bytes()
+    with scratch_folder() as scratch:
+        packed = write_package(GENERATOR, scratch, instructions).read_bytes()
     for package in patch.gate_packages:
         write_package(package, folder)
     others = {GENERATOR.file_name: packed, YAML_NAME: _yaml(patch.gated).encode()}
@@ -113,6 +118,15 @@ def _gating(verdict: Verdict, gate: str) -> GatedPackage:
         needed = gate_dependencies(verdict.requires)
     depends = verdict.file.depends or ()
     return GatedPackage(verdict, tuple(each for each in needed if each not in depends))
+
+
+def _with_gates(
+    instructions: dict[str, Instructions], gated: Sequence[GatedPackage], survey: Survey
+) -> dict[str, Instructions]:
+    _keep_twins_apart(instructions, gated, survey)
+    for gating in gated:
+        _instruct(instructions, gating.verdict.file, gating.adds)
+    return instructions
 
 
 def _keep_twins_apart(

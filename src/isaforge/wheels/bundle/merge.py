@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -24,6 +23,7 @@ from isaforge.audit.checks.level import Accepted
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import replacing
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.isa.features import level_name
 from isaforge.levels.names import pin_name
 from isaforge.wheels.bundle.builds import DATA, DIST_INFO, LevelBuild, read_builds, system_needed
@@ -81,7 +81,7 @@ def bundle_wheels(
         layout = BundleLayout(builds, files, guarded, split=options.split)
         manifest = tuple(_manifest_entry(build, layout) for build in builds)
 
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isaforge-")))
+        scratch = stack.enter_context(scratch_folder())
         files = with_stubs(with_guards(files, name, guards), name, layout.binaries)
         files |= loader_files(name, builds)
         files |= {binary.path: relinked(binary, scratch) for binary in layout.binaries}

@@ -1,0 +1,1 @@
+"""Reaching servers as pip and conda do: certificates, proxies, passwords and retries."""
