@@ -119,10 +119,10 @@ def configured_files(project: str) -> list[IndexFile]:
     return files
 
 
-def _index_page(index: str, name: str) -> list[IndexFile]:
-    if local_path(index):
-        return project_files(index, name)
-    return _links(_page(index, f"{name}/"), index)
+def _index_page(place: str, name: str) -> list[IndexFile]:
+    if local_path(place):
+        return project_files(place, name)
+    return _links(_page(place, f"{name}/"), place)
 
 
 def _find_links(place: str, name: str) -> list[IndexFile]:

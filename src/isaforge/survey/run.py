@@ -24,7 +24,7 @@ from isaforge.survey.examine import Examiner
 from isaforge.survey.published import Selection
 from isaforge.survey.sources import Source, open_source
 from isaforge.survey.store import Store, open_store
-from isaforge.survey.verdict import Tally, Verdict, Workload
+from isaforge.survey.verdict import SurveyedFile, Tally, Workload
 from isaforge.survey.workers import on_cluster, on_this_machine
 
 
@@ -72,14 +72,14 @@ class Survey:
                 self._store.record(file, reading)
                 advance(1)
 
-    def verdicts(self) -> Iterator[Verdict]:
+    def verdicts(self) -> Iterator[SurveyedFile]:
         return self._store.verdicts()
 
-    def findings(self) -> Iterator[Verdict]:
+    def findings(self) -> Iterator[SurveyedFile]:
         """The verdicts on all but the files that are known to keep their claim."""
         return self._store.findings()
 
-    def evidence(self, verdict: Verdict) -> list[Evidence]:
+    def evidence(self, verdict: SurveyedFile) -> list[Evidence]:
         """The strongest piece for each feature that breaks the claim, the strongest first."""
         strongest: dict[str, Evidence] = {}
         if verdict.beyond_claim:
@@ -120,7 +120,7 @@ def describe(workload: Workload) -> str:
     return f"{workload.to_read:,} to read ({known:,} known already), {download} to download"
 
 
-def _tally(verdicts: Iterator[Verdict]) -> Tally:
+def _tally(verdicts: Iterator[SurveyedFile]) -> Tally:
     beyond_claim = partly_analysed = unreadable = 0
     for verdict in verdicts:
         beyond_claim += bool(verdict.beyond_claim)

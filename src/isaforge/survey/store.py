@@ -27,7 +27,7 @@ from isaforge.base.text import printable
 from isaforge.isa.features import ordered
 from isaforge.survey.examine import Reading
 from isaforge.survey.published import Published
-from isaforge.survey.verdict import Verdict, Workload
+from isaforge.survey.verdict import SurveyedFile, Workload
 
 SCHEMA_VERSION = 1
 
@@ -129,18 +129,18 @@ class Store:
         places = ", ".join(f":{column}" for column in row)
         self._db.execute(f"REPLACE INTO results ({', '.join(row)}) VALUES ({places})", row)
 
-    def verdicts(self) -> Iterator[Verdict]:
+    def verdicts(self) -> Iterator[SurveyedFile]:
         """On the files in hand, by name, version and platform."""
         return self._verdicts("TRUE")
 
-    def findings(self) -> Iterator[Verdict]:
+    def findings(self) -> Iterator[SurveyedFile]:
         """Those verdicts that tell of a broken claim, an error or code that was not analysed."""
         suspects = self._verdicts(
             "requires != '' OR beyond_claim != '' OR error NOT NULL OR unanalysed NOT NULL"
         )
         return (each for each in suspects if each.beyond_claim or each.error or each.unanalysed)
 
-    def _verdicts(self, condition: str) -> Iterator[Verdict]:
+    def _verdicts(self, condition: str) -> Iterator[SurveyedFile]:
         query = f"""
             SELECT listing.*, level, requires, dispatched, claim, beyond_claim, claim_source,
                    unanalysed, error, remedy, typeof(audit) != 'null'
@@ -149,7 +149,7 @@ class Store:
         for row in self._db.execute(query):
             yield _verdict(_published(row), row[len(_FILE_FIELDS) + 1 :])
 
-    def audit(self, verdict: Verdict) -> ArtifactAudit:
+    def audit(self, verdict: SurveyedFile) -> ArtifactAudit:
         """The whole audit behind the verdict on a file that could be opened."""
         file = verdict.file
         query = "SELECT audit FROM results WHERE checksum = ? AND file_name = ?"
@@ -229,7 +229,7 @@ def _columns(outcome: ArtifactAudit | Unreadable, file: Published) -> dict[str, 
     }
 
 
-def _verdict(file: Published, row: Sequence[Any]) -> Verdict:
+def _verdict(file: Published, row: Sequence[Any]) -> SurveyedFile:
     level, *lists, claim_source, unanalysed, error, remedy, is_opened = row
     requires, dispatched, claimed, beyond_claim = map(_features, lists)
     claim = Claim(claimed, claim_source)
@@ -237,7 +237,7 @@ def _verdict(file: Published, row: Sequence[Any]) -> Verdict:
     if file.depends is not None:
         claim = conda_claim(file.depends)
         beyond_claim = claim.exceeded_by(requires)
-    return Verdict(
+    return SurveyedFile(
         file,
         level,
         requires,

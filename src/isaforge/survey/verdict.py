@@ -10,7 +10,7 @@ from isaforge.survey.published import Published
 
 
 @dataclass(frozen=True)
-class Verdict:
+class SurveyedFile:
     file: Published
     level: int | None
     """None where its code is for another architecture, or it could not be read."""

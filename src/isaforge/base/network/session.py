@@ -90,7 +90,8 @@ class _Adapter(HTTPAdapter):
             options["verify"] = False
         if options["verify"] is False:
             warnings.filterwarnings("ignore", "Unverified HTTPS request")
-        return super().send(request, **options | {"timeout": self._network.timeout})
+        options["timeout"] = self._network.timeout
+        return super().send(request, **options)
 
     def build_connection_pool_key_attributes(self, request, verify, cert=None):  # type: ignore[no-untyped-def]
         pool: Any

@@ -15,7 +15,7 @@ from isaforge.isa.features import ordered
 from isaforge.report import terminal
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
 from isaforge.survey.run import Survey, describe
-from isaforge.survey.verdict import Tally, Verdict
+from isaforge.survey.verdict import SurveyedFile, Tally
 
 ROWS = 50
 """A longer list is cut on the terminal."""
@@ -38,7 +38,7 @@ def survey_document(survey: Survey, tally: Tally) -> dict[str, object]:
     }
 
 
-def artifact_entry(survey: Survey, verdict: Verdict) -> dict[str, object]:
+def artifact_entry(survey: Survey, verdict: SurveyedFile) -> dict[str, object]:
     file, claim = verdict.file, verdict.claim
     return {
         "path": file.location,
@@ -85,7 +85,7 @@ def show_survey(survey: Survey, tally: Tally) -> None:
         terminal.next_step(_remedy(survey))
 
 
-def show_fault(survey: Survey, verdict: Verdict) -> None:
+def show_fault(survey: Survey, verdict: SurveyedFile) -> None:
     need = need_phrase(verdict.requires | verdict.beyond_claim)
     say(
         styled(title(verdict), "bold"),
@@ -116,7 +116,7 @@ def show_rest(total: int, *, stderr: bool = False) -> None:
         say(styled(f"and {total - ROWS:,} more, which --json lists", QUIET), stderr=stderr)
 
 
-def title(verdict: Verdict) -> str:
+def title(verdict: SurveyedFile) -> str:
     file = verdict.file
     if file.depends is None:
         return file.file_name

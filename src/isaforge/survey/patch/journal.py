@@ -55,7 +55,7 @@ class Journal:
                 name = path.relative_to(self.channel).as_posix()
                 if name not in written and path.exists():
                     shutil.copy(path, change.staged(self._copy_of(name)))
-                written[name] = staged and sha256_of(staged)
+                written[name] = sha256_of(staged) if staged else None
         additions = merged(self.additions, additions)
         document = {"schema": VERSION, "additions": additions, "written": written}
         change.write(self.channel / FOLDER / "journal.json", json.dumps(document, indent=2) + "\n")

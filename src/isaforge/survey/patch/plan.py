@@ -29,7 +29,7 @@ from isaforge.survey.patch.instructions import (
 )
 from isaforge.survey.published import Published
 from isaforge.survey.run import Survey, SurveyOptions, open_survey
-from isaforge.survey.verdict import Tally, Verdict
+from isaforge.survey.verdict import SurveyedFile, Tally
 
 YAML_NAME = "isaforge-patches.yaml"
 GENERATOR = Package("isaforge-patches", "1", "0")
@@ -38,7 +38,7 @@ GENERATOR = Package("isaforge-patches", "1", "0")
 
 @dataclass(frozen=True)
 class GatedPackage:
-    verdict: Verdict
+    verdict: SurveyedFile
     adds: tuple[str, ...]
     """The dependencies that its record gets."""
 
@@ -48,7 +48,7 @@ class Patch:
     survey: Survey
     tally: Tally
     gated: tuple[GatedPackage, ...]
-    left: tuple[Verdict, ...]
+    left: tuple[SurveyedFile, ...]
     """Packages that need more than they claim, and that a gate would keep off ARM machines too."""
     instructions: Mapping[str, Instructions]
     """By subdir, its patch_instructions.json: the channel's own patches, and the gates."""
@@ -106,11 +106,11 @@ def write_patch(patch: Patch, folder: Path) -> None:
     write_files({folder / name: content for name, content in (instructions | others).items()})
 
 
-def _is_for_x86_alone(verdict: Verdict) -> bool:
+def _is_for_x86_alone(verdict: SurveyedFile) -> bool:
     return verdict.file.platform.endswith("-64")
 
 
-def _gating(verdict: Verdict, gate: str) -> GatedPackage:
+def _gating(verdict: SurveyedFile, gate: str) -> GatedPackage:
     if gate == CONDA_FORGE_GATE:
         # conda-forge has no gates for single features, so AVX alone rounds up to level 3.
         needed = level_dependency(level_covering(verdict.requires), gate)
