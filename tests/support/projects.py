@@ -5,6 +5,8 @@ Each installs a program or a module named `probe`, which tells the level that it
 
 from textwrap import dedent
 
+from support.programs import need, run
+
 LEVEL_H = """
     #if defined(__AVX512F__)
     #define LEVEL 4
@@ -45,6 +47,7 @@ CARGO_TOML = """
     edition = "2021"
     license = "MIT/Apache-2.0"
 """
+PATCH = "--- a/fast.c\n+++ b/fast.c\n@@ -1 +1 @@\n-int slow;\n+int fast;\n"
 _PROGRAM = {"level.h": LEVEL_H, "probe.c": PROGRAM_C}
 _MODULE = {"level.h": LEVEL_H, "probe.c": MODULE_C}
 
@@ -173,3 +176,12 @@ def write_project(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(dedent(text).lstrip("\n"), encoding="utf-8")
     return folder
+
+
+def commit_and_tag(folder, tag=None):
+    git = [need("git"), "-C", folder, "-c", "user.name=a", "-c", "user.email=a"]
+    run(*git, "init")
+    run(*git, "add", ".")
+    run(*git, "commit", "--allow-empty", "-m", "a")
+    if tag:
+        run(*git, "tag", tag)
