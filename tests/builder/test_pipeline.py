@@ -19,12 +19,12 @@ from isaforge.builder import tests as build_tests
 from isaforge.builder.pipeline import BuildOptions, build
 from isaforge.builder.results import FailedTestsError
 from isaforge.conda.channels.index import publish
-from isaforge.conda.gate import level_dependency
 from isaforge.isa.names import level_cpu
-from isaforge.spec.model import RUNNING_PYTHON, BuildSettings, Needs, Requirements, Spec, SpecTests
+from isaforge.spec.model import RUNNING_PYTHON, BuildSettings, Needs, Requirements, SpecTests
 from isaforge.spec.reader import read_spec
 from support.demo import DEMO_SPEC, demo_build
 from support.packages import library, pack_conda, pack_wheel
+from support.parts import Parts
 from support.programs import isaforge, isaforge_json, need, run
 from support.projects import write_project
 from support.solvers import would_install
@@ -110,33 +110,6 @@ def test_the_gate_refuses_until_the_spec_accepts_and_tells_of_stale_exceptions(t
     assert result["builds"][0]["reused"]
     (warning,) = result["warnings"]
     assert "gone_*" in warning and "stale" in warning
-
-
-class Parts:
-    """A package that other machines built, so that nothing here waits for a compiler."""
-
-    def __init__(self, folder):
-        self.folder, self.out = folder / "parts", folder / "out"
-        source = write_project(folder / "source", {"check.sh": 'exec "$@"'})
-        self.folder.mkdir()
-        self.spec = Spec(
-            folder / "spec.yaml", "probe", "1.0", source, BuildSettings("make"), levels=(1,)
-        )
-        self.spec.file.touch()
-
-    def add(self, level, *, code=None, gate=None):
-        files = {"lib/libdemo.so": library(self.folder, code or level)}
-        string = f"x86_64_v{level}_{100 * (level - 1)}"
-        needs = level_dependency(gate or level)
-        return pack_conda(self.folder, files, name="probe", build=string, depends=needs)
-
-    def empty_channel(self):
-        publish(folder := self.folder.with_name("empty"))
-        return folder
-
-    def merge(self, force=False, **changes):
-        options = BuildOptions(merge=(self.folder,), force=force)
-        return build(replace(self.spec, **changes), self.out, options)
 
 
 @pytest.fixture

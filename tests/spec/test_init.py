@@ -7,8 +7,8 @@ from isaforge.base.files import sha256_of
 from isaforge.spec.init import init
 from isaforge.spec.model import About, RemoteSource
 from isaforge.spec.reader import read_spec
-from support.programs import ROOT, isaforge, isaforge_json, need, run
-from support.projects import PROJECTS, write_project
+from support.programs import ROOT, isaforge, isaforge_json
+from support.projects import PROJECTS, commit_and_tag, write_project
 from support.server import serving
 
 PKG_INFO = "Metadata-Version: 2.1\nName: Fast_Thing\nVersion: {}\nLicense: UNKNOWN\n"
@@ -114,10 +114,7 @@ def test_the_libraries_of_a_setuptools_extension_are_mapped(tmp_path):
 
 def test_a_go_module_takes_its_version_from_git(tmp_path):
     files = {"go.mod": "module example.org/Tool/v2\n", "a.go": 'import "C"\n', "Makefile": ""}
-    git = [need("git"), "-C", write_project(tmp_path / "probe", files)]
-    run(*git, "init")
-    run(*git, "-c", "user.name=a", "-c", "user.email=a", "commit", "--allow-empty", "-m", "a")
-    run(*git, "tag", "v2.1.0")
+    commit_and_tag(write_project(tmp_path / "probe", files), "v2.1.0")
     spec = spec_of(tmp_path, {})
     assert (spec.name, spec.version, spec.build.languages) == ("tool", "2.1.0", ("c", "go"))
 

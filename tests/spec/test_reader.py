@@ -3,6 +3,7 @@ import pytest
 from isaforge.audit.checks.level import Accepted
 from isaforge.base.errors import InvalidInputError
 from isaforge.levels.names import CONDA_FORGE_GATE
+from isaforge.spec.matrix import Job, jobs_of, narrowed
 from isaforge.spec.model import RUNNING_PYTHON, Cuda, Needs, SelectorSpec
 from isaforge.spec.reader import KEYS, read_spec
 from support.programs import DATA, ROOT, isaforge
@@ -41,6 +42,31 @@ def test_what_is_left_out_has_a_default(tmp_path):
 def test_a_dot_is_the_top_of_the_source(tmp_path):
     spec = read(tmp_path, LEAST.replace("python}", "make, directory: .}\ntest: {files: .}"))
     assert (spec.build.directory, spec.test.files) == (".", (".",))
+
+
+def test_a_script_may_do_without_our_compilers(tmp_path):
+    spec = read(tmp_path, LEAST.replace("system: python", "script: zig build, languages: []"))
+    assert spec.build.languages == ()
+
+
+def test_abi3_is_built_once_for_the_pythons_with_a_gil(tmp_path):
+    text = LEAST.replace("python}", "python, abi3: Yes}") + "python: [3.12, 3.14t, 3.10]\nlevels: 3"
+    spec = read(tmp_path, text)
+    jobs = [job for job in jobs_of(spec) if job.kind == "wheel"]
+    assert list(map(str, jobs)) == ["wheel-v3-py314t", "wheel-v3-py310"]
+    assert [narrowed(spec, job).build.abi3 for job in jobs] == [False, True]
+
+
+@pytest.mark.parametrize(("python", "cffi"), [("3.13", "cffi >=1"), ("3.14t", "cffi >=2")])
+def test_a_job_gets_the_requirements_whose_markers_hold_for_it(tmp_path, python, cffi):
+    listed = """
+    - cffi>=1 ; python_version<'3.14'
+    - cffi >=2; python_full_version >= "3.14.1"
+    - colorama; sys_platform == "win32"
+    """
+    spec = read(tmp_path, f"{LEAST}requirements:\n  run:{listed}\ntest:\n  conda:{listed}")
+    own = narrowed(spec, Job("conda", 1, python))
+    assert own.requirements.run == own.test.needs.conda == (cffi,)
 
 
 def test_a_selector_has_no_source(tmp_path):
@@ -87,6 +113,14 @@ def test_every_problem_is_told_at_once_and_nothing_is_written(tmp_path, command)
         ("accept: [{reason: why}]", "accept.file is missing", "file:"),
         ("cuda: {version: 12.9}", "cuda.capabilities is missing", "7.5"),
         ("homepage: https://me:secret@example.org", "password", "netrc"),
+        ("python: [3.12t]", "not a Python version", "from 3.13 on"),
+        ("python: []", "python is empty", "remove the key"),
+        ("levels: []", "levels is empty", "remove the key"),
+        ("channels: []", "channels is empty", "remove the key"),
+        ("requirements: {run: ['a; py<3']}", "not an environment marker", "as for pip"),
+        ("requirements: {run: ['a; extra==\"b\"']}", "cannot select on extra", "python_version"),
+        ("requirements: {run: ['; os_name==\"nt\"']}", "not a conda requirement", "numpy"),
+        ("benchmark: {files: spec.yaml}", "benchmark.commands is missing", "add it"),
         ("gate: ours", "'ours' is unknown", "conda-forge"),
         ("schema: 2\nnew_key: 1", "newer format", "upgrade"),
     ],
@@ -109,6 +143,12 @@ def test_one_fault_is_one_problem_with_its_line_and_remedy(tmp_path, line, messa
         ("source: .", "source: ~draft", "does not exist"),
         ("python}", "cmake, args: -DA=1 -DB=2}", "one argument or several"),
         ("python}", "make, directory: spec.yaml}", "not a folder"),
+        ("python}", "cmake, languages: []}", "build.languages is empty"),
+        ("python}", "cmake, abi3: true}", "only for `system: python`"),
+        ("python}", "python, abi3: 3.9}", "neither true nor false"),
+        ("python}", "make, run_exports: '{{ pin_subpackage(a) }}'}", "a recipe's expression"),
+        ("source: .", "source: {path: ., patches: [gone.patch]}", "does not exist"),
+        ("source: .", "source: {path: ., patches: .}", "is not a file"),
         ("python}", "script}", "build.script is missing"),
         ("python}", "make, script: make}", "would not run"),
         ("python}", "make, environment: {A B: c}}", "not a variable's name"),

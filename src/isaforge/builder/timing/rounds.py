@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import statistics
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from time import monotonic, perf_counter
 
 from isaforge.base.process import run
 from isaforge.builder.context import ACTIVATE, BuildContext
@@ -34,7 +34,7 @@ class _Installed:
         """The log keeps the last run alone."""
         self.log.path.unlink(missing_ok=True)
         with self.log.appending() as output:
-            start = time.perf_counter()
+            start = perf_counter()
             status = run(
                 ["bash", "-ec", command],
                 cwd=self.folder,
@@ -43,7 +43,7 @@ class _Installed:
                 stderr=output,
                 start_new_session=True,
             ).status
-            seconds = time.perf_counter() - start
+            seconds = perf_counter() - start
         if status:
             message = f"{self.log.failure} `{command}` ended with status {status}"
             raise FailedTestsError(f"{message}\n{self.log.excerpt(last=True)}", self.log.remedy)
@@ -99,13 +99,13 @@ def _in_turns(command: str, rivals: Sequence[_Installed]) -> list[list[float]]:
     for rival in rivals:
         rival.seconds_for(command)
     seconds: list[list[float]] = [[] for _ in rivals]
-    deadline = time.monotonic() + _PATIENCE
+    deadline = monotonic() + _PATIENCE
     for done in range(1, _MAX_ROUNDS + 1):
         # Each round begins with another level, so that none always follows the same one.
         for turn in range(len(rivals)):
             place = (done + turn) % len(rivals)
             seconds[place].append(rivals[place].seconds_for(command))
         is_settled = all(Speed.of(own, seconds[0]).is_settled for own in seconds)
-        if done >= MIN_ROUNDS and (is_settled or time.monotonic() > deadline):
+        if done >= MIN_ROUNDS and (is_settled or monotonic() > deadline):
             break
     return seconds
