@@ -1,5 +1,7 @@
 """A build must be whole, and of the spec's version and ABI; abi3 wheels merge."""
 
+import zipfile
+
 import pytest
 
 from isaforge.audit.checks.level import Accepted
@@ -27,6 +29,10 @@ def add_wheel(parts, folder, tag, files=None):
     return pack_wheel(folder, files, name="probe", tag=f"{tag}-{PLATFORM}")
 
 
+def origin(wheel):
+    return zipfile.Path(wheel, "built_in").read_text()
+
+
 def merge_wheels(parts, pythons, levels=(1,), abi3=False):
     settings = {"build": BuildSettings("python", abi3=abi3), "pythons": pythons, "levels": levels}
     return parts.merge(**settings, options={"only": "wheel"})
@@ -52,7 +58,7 @@ def test_a_wheel_whose_optional_extension_failed_is_not_published(tmp_path):
         "spec.yaml": "{name: a, version: 1, source: ., levels: v3, build: {system: python}}",
     }
     spec = read_spec(write_project(tmp_path, files) / "spec.yaml")
-    with pytest.raises(IsaforgeError, match="wheel-v3.* holds no compiled code"):
+    with pytest.raises(IsaforgeError, match=r"wheel-v3.* holds no compiled code"):
         build(spec, tmp_path / "out", BuildOptions(only="wheel"))
 
 
@@ -78,8 +84,8 @@ def test_the_abi3_wheel_that_each_pythons_job_built_is_published_once(parts):
     free_threaded = add_wheel(parts, "py314t", "cp314-cp314t")
     for abi3 in (True, False):
         result = merge_wheels(parts, ("3.12", "3.13", "3.14t"), abi3=abi3)
-        published = {path.name: path.read_bytes() for path in parts.out.glob("wheels/*.whl")}
-        assert published == {path.name: path.read_bytes() for path in (first, free_threaded)}
+        published = {path.name: origin(path) for path in parts.out.glob("wheels/*.whl")}
+        assert published == {path.name: origin(path) for path in (first, free_threaded)}
         assert any("abi3: true" in each for each in result.warnings) != abi3
 
 

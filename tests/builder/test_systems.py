@@ -12,7 +12,7 @@ from isaforge.spec.model import RUNNING_PYTHON, SpecTests
 from isaforge.spec.reader import read_spec
 from support.demo import DEMO_SPEC
 from support.programs import ROOT, need, run
-from support.projects import PROJECTS, write_project
+from support.projects import BAZEL, PROJECTS, write_project
 
 PROGRAM_TELLS_V3 = SpecTests(commands=("probe | grep -x x86-64-v3",))
 MODULE_TELLS_V3 = SpecTests(commands=('python -c "import probe; assert probe.level == 3"',))
@@ -35,6 +35,14 @@ def test_an_ordinary_project_gets_its_level(tmp_path, kind):
     checks = MODULE_TELLS_V3 if spec.test.imports else PROGRAM_TELLS_V3
     builds = built(replace(spec, test=checks), project / "out", levels=(3,))
     assert [each.job.kind for each in builds] == ["conda", "wheel"][: 1 + spec.makes_wheels]
+
+
+@pytest.mark.slow
+def test_bazel_gives_the_level_to_the_program_and_not_to_its_tools(tmp_path):
+    init(str(write_project(tmp_path / "probe", BAZEL)), tmp_path / "spec.yaml")
+    spec = replace(read_spec(tmp_path / "spec.yaml"), test=PROGRAM_TELLS_V3)
+    assert (spec.build.system, spec.requirements.build) == ("bazel", ("bazel 6.*",))
+    built(spec, tmp_path / "out", levels=(3,))
 
 
 def example_telling(language, level):

@@ -38,7 +38,7 @@ def test_drift_cancels_out_and_a_trifle_is_no_gain():
 
 @pytest.fixture
 def timed(tmp_path, monkeypatch):
-    """Merges builds whose program `cost` takes as long as the test says, on the test's own clock."""
+    """Merges builds whose program `cost` takes the given time, on a clock of our own."""
     if host_cpu().level < 3:
         pytest.skip("this machine cannot run v3")
     parts, clock = Parts(tmp_path), tmp_path / "clock"

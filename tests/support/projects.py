@@ -171,6 +171,32 @@ PROJECTS = {
 }
 
 
+# It runs a tool of its own, which must not get the level. Its rules need no download.
+BAZEL = _PROGRAM | {
+    ".bazelversion": "6.5.0\n",
+    "VERSION": "1.10\n",
+    "WORKSPACE": "",
+    "BUILD": """
+        cc_binary(name = "probe", srcs = ["probe.c", "level.h", "made.h"])
+        genrule(
+            name = "make",
+            tools = ["//tool"],
+            outs = ["made.h"],
+            cmd = "$(location //tool) | grep -x x86-64-v1 && touch $@",
+        )
+    """,
+    "tool/BUILD": """
+        cc_binary(
+            name = "tool",
+            srcs = ["probe.c", "level.h"],
+            tags = ["manual"],
+            visibility = ["//visibility:public"],
+        )
+    """,
+    **{f"tool/{name}": text for name, text in _PROGRAM.items()},
+}
+
+
 def write_project(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

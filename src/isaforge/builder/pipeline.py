@@ -15,6 +15,7 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
 from isaforge.base.locking import locked
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.builder.backends.conda import build_package
 from isaforge.builder.backends.wheel import build_wheel
 from isaforge.builder.build_cache import CacheEntry, cache_entry
@@ -64,8 +65,8 @@ def build(
     parts = find_parts(spec, jobs, options.merge) if options.merge else {}
     if not parts and any(job.kind == "conda" for job in jobs):
         _require_plain_tmpdir()
-    with tempfile.TemporaryDirectory(prefix="isaforge-", ignore_cleanup_errors=True) as scratch:
-        context = BuildContext(spec, Path(scratch).resolve(), output.logs, progress)
+    with scratch_folder() as scratch:
+        context = BuildContext(spec, scratch.resolve(), output.logs, progress)
         copy_source(spec.source, context.source, [spec.file, *output.folders], progress)
         apply_patches(spec.patches, context.source)
         require_agreement(spec, context.source)

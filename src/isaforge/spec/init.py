@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from isaforge.base.download import RemoteFile, download
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of, write_file
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.base.templating import render_template
 from isaforge.base.text import printable, read_text
 from isaforge.levels.flag_scan import DefeatingFlag, scan_tree
@@ -60,8 +60,8 @@ def init(source: str, file: Path, *, force: bool = False, progress: Progress = S
     label = path.name.removesuffix(suffix) or "source"
     if path.is_dir():
         reader_for(path, label, progress)  # A wrong folder, such as a home, may be huge to copy.
-    with tempfile.TemporaryDirectory(prefix="isaforge-") as scratch:
-        tree = Path(scratch, "source")
+    with scratch_folder() as scratch:
+        tree = scratch / "source"
         copy_source(path, tree, [file])
         flags = tuple(scan_tree(tree))
         switches = tuple(dict.fromkeys(name for flag in flags for name in _switches(tree, flag)))

@@ -12,13 +12,13 @@ from packaging.version import Version
 from isaforge.base.download import RemoteFile
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import replacing, sha256_of
-from isaforge.base.package_index import IndexFile, configured_indexes, project_files
+from isaforge.base.package_index import IndexFile, configured_files
 from isaforge.base.text import redact
 
 
 def sdists_of(project: str) -> dict[Version, IndexFile]:
     """Yanked ones too. Of several for one release, the first that is not yanked."""
-    files = [file for index in configured_indexes() for file in project_files(index, project)]
+    files = configured_files(project)
     releases: dict[Version, IndexFile] = {}
     for file in sorted(files, key=lambda file: (file.yanked, file.name.endswith(".zip"))):
         with suppress(InvalidSdistFilename):

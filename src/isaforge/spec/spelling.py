@@ -7,7 +7,7 @@ import re
 from isaforge.base.escaping import yaml_text
 from isaforge.base.yaml import quoted
 
-_PLAIN = re.compile(r"(?!.*(: | #))[A-Za-z][ -~]* [ -~]*[!-9;-~]")
+_PLAIN = re.compile(r"(?!.*(: | #))[A-Za-z][ -~]*( |://)[ -~]*[!-9;-~]")
 
 
 def spelled(text: str, *, in_flow: bool = False) -> str:

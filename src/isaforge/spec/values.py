@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Callable, Collection
 from pathlib import PurePosixPath
 
@@ -14,6 +13,7 @@ from rattler.exceptions import InvalidMatchSpecError
 from rattler_build import RattlerBuildError, Stage0Recipe
 
 from isaforge.base.errors import IsaforgeError, did_you_mean
+from isaforge.base.scratch import scratch_folder
 from isaforge.base.text import redact
 from isaforge.spec.markers import parse_marker, split_marker, with_marker
 from isaforge.spec.model import is_pin
@@ -143,7 +143,7 @@ def spdx(text: str) -> str | None:
     try:
         expression = re.sub(_OLD_GNU_NAME, current_form, canonicalize_license_expression(text))
         recipe = {"package": {"name": "a", "version": "1"}, "about": {"license": expression}}
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             Stage0Recipe.from_dict(recipe, recipe_dir=folder)
     except (InvalidLicenseExpression, RattlerBuildError):
         return None

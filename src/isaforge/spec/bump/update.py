@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from isaforge.base.download import NotFoundError, RemoteFile, download
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of, write_file
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.base.text import redact, sniff_encoding
 from isaforge.spec import values
 from isaforge.spec.bump.changes import Change, Revised, revised
@@ -74,8 +74,7 @@ def _checked_out(spec: Spec, wanted: str | None, progress: Progress) -> tuple[st
         return wanted, None
     if stated := version_of_source(spec, spec.source):
         return spec.version if agrees(spec.version, stated) else stated.version, None
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
+    with scratch_folder() as scratch:
         copy_source(spec.source, scratch / "source", [spec.file])
         project = _project(spec, scratch / "source", progress)
     if not project or not project.version.strip("0."):
@@ -114,8 +113,7 @@ def _is_older(version: str, than: str) -> bool:
 def _write(spec: Spec, version: str, archive: RemoteFile | None, progress: Progress) -> Revised:
     source = _downloaded(spec, version, archive, progress) if archive else spec.source
     assert isinstance(source, Path)
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
+    with scratch_folder() as scratch:
         tree = scratch / "new"
         copy_source(source, tree, [spec.file])
         new = _project(spec, tree, progress)

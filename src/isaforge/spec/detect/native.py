@@ -101,7 +101,12 @@ def make_project(tree: Path) -> Project:
 def bazel_project(tree: Path) -> Project:
     call = first_match(r"^module\((.*?)\)", text_of(tree, "MODULE.bazel"))
     name, version = (first_match(rf'\b{key}\s*=\s*"([^"]*)"', call) for key in ("name", "version"))
-    return Project(BuildSettings("bazel", _c_family(tree, "cxx")), name, version)
+    # Bazel's major versions do not build one another's projects.
+    major = first_match(r"\A\s*(\d+)\.", text_of(tree, ".bazelversion"))
+    tools = Requirements(build=(f"bazel {major}.*",) if major else ())
+    return Project(
+        BuildSettings("bazel", _c_family(tree, "cxx")), name, version, requirements=tools
+    )
 
 
 def script_project(tree: Path) -> Project:

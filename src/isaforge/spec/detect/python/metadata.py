@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from isaforge.artifacts.metadata import Metadata
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.process import run
 from isaforge.base.progress import Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.base.text import decode
 from isaforge.levels.variables import clean_environment
 from isaforge.spec.detect.native import cargo_project, meson_project
@@ -124,7 +124,7 @@ def _computed(tree: Path) -> ProjectMetadata:
     from build.env import DefaultIsolatedEnv
 
     try:
-        with DefaultIsolatedEnv() as environment, tempfile.TemporaryDirectory() as output:
+        with DefaultIsolatedEnv() as environment, scratch_folder() as output:
             builder = build.ProjectBuilder.from_isolated_env(environment, tree, runner=_quietly)
             environment.install(builder.build_system_requires)
             more = builder.get_requires_for_build("wheel")
