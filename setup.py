@@ -14,18 +14,18 @@ FOR_V1 = ["-march=x86-64", "-mno-sse3", "-mno-popcnt", "-mno-bmi", "-mno-bmi2", 
 native = Extension(
     "isaforge.binary._native",
     sources=sorted(path.as_posix() for path in C_SOURCES.glob("*.c")),
-    depends=[(C_SOURCES / "native.h").as_posix()],
+    depends=sorted(path.as_posix() for path in C_SOURCES.glob("*.h")),
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
     extra_compile_args=["-O2", "-fvisibility=hidden"]
     + (FOR_V1 if platform.machine() == "x86_64" else []),
     py_limited_api=True,
-    optional=True,  # without a compiler, binary/portable.py does its work
+    optional=True,  # without a compiler, binary/decoding/portable.py does the audit's work
 )
 
 setup(
     packages=[*find_packages("src"), "isaforge.templates"],
     package_dir={"": "src", "isaforge.templates": "templates"},
-    package_data={"": ["py.typed", "**/*.json", "**/*.yaml", "**/*.j2", "**/*.pyi"]},
+    package_data={"": ["py.typed", "**/*.json", "**/*.yaml", "**/*.toml", "**/*.j2", "**/*.pyi"]},
     include_package_data=False,
     ext_modules=[native],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

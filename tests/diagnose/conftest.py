@@ -1,9 +1,14 @@
+import tempfile
 import venv
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from isaforge.diagnose.running import run_command
 from isaforge.isa.host import host_cpu
+from isaforge.isa.parse import parse_cpu
+from isaforge.tracing.launch import Launch
 from support.compile import compile_c
 from support.packages import pack_wheel
 from support.programs import need
@@ -94,6 +99,39 @@ def python_with_fastmath(tmp_path_factory, too_new):
     with zipfile.ZipFile(pack_wheel(folder, files, name="fastmath", version="2.1")) as wheel:
         wheel.extractall(next(folder.glob("venv/lib/*/site-packages")))
     return str(folder / "venv" / "bin" / "python")
+
+
+@pytest.fixture
+def method(request, monkeypatch):
+    """Runs a command as a CPU by the test's method, and fails if another is used."""
+    name = request.param
+    if name == "qemu":
+        need("qemu-x86_64")
+    elif name == "breakpoints":
+        monkeypatch.setenv("ISAFORGE_NO_CPUID_FAULTING", "1")
+    elif "cpuid_fault" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this machine has no CPUID faulting")
+
+    def run(command, cpu, *, keep_going=False, **launch):
+        cpu = parse_cpu(cpu)
+        if name != "qemu" and host_cpu().lacks(cpu.features):
+            pytest.skip(f"this machine cannot pass for {cpu.name}")
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+            launch = Launch(**{"cwd": folder, "stdout": output, "seconds": 120, **launch})
+            words = [str(word) for word in command]
+            result = run_command(words, cpu, launch, emulate=name == "qemu", keep_going=keep_going)
+            output.seek(0)
+            run.output = output.read()
+        assert (result.method, result.timed_out) == (name, False)
+        return result
+
+    def output_of(command, cpu, **launch):
+        result = run(command, cpu, **launch)
+        assert result.outcome == "passed", result
+        return run.output
+
+    run.name, run.output_of = name, output_of
+    return run
 
 
 @pytest.fixture

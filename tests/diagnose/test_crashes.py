@@ -1,4 +1,4 @@
-"""What is said of a crash, which must be the same on the real CPU and on an emulated one."""
+"""What is said of a crash, which must be the same however the command is run."""
 
 import json
 import shutil
@@ -15,13 +15,14 @@ from isaforge.tracing.launch import Launch
 from support.programs import need
 
 
-@pytest.fixture(params=["native", "emulated"])
+@pytest.fixture(params=["host", "imitated", "emulated"])
 def run(request, tmp_path):
-    cpu = None
-    if request.param == "emulated":
+    emulate = request.param == "emulated"
+    if emulate:
         need("qemu-x86_64")
-        cpu = parse_cpu("v2")
-    return lambda *command: run_command([str(word) for word in command], cpu, Launch(cwd=tmp_path))
+    cpu = None if request.param == "host" else parse_cpu("v2")
+    launch = Launch(cwd=tmp_path, seconds=120)
+    return lambda *words: run_command([str(word) for word in words], cpu, launch, emulate=emulate)
 
 
 @pytest.mark.parametrize("way", ["crash", "thread", "fork", "probe thread", "probe crash"])
@@ -53,7 +54,7 @@ def test_an_import_is_traced_to_its_package(run, python_with_fastmath, options):
     assert result.status == -4
     assert (crash.culprit, crash.package.installer) == ("fastmath 2.1", "pip")
     assert (crash.file.name, crash.symbol) == ("libfast.so", "warm_up")
-    assert any("isaforge selector fastmath" in step for step in crash.next_steps)
+    assert any("isaforge fit" in step for step in crash.next_steps)
 
 
 def test_a_conda_package_is_named(run, crasher, tmp_path):

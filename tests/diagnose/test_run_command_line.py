@@ -105,7 +105,7 @@ def test_a_daemon_is_neither_waited_for_nor_killed():
     os.kill(int(daemon), signal.SIGKILL)
 
 
-def test_the_report_names_package_library_symbol_instruction_and_cpu(qemu, python_with_fastmath):
+def test_the_report_names_package_library_symbol_instruction_and_cpu(python_with_fastmath):
     command = [python_with_fastmath, "-c", "print('started', flush=True); import fastmath"]
     result = isaforge("run", "--cpu", CELERON, "--", *command, status=132)
     assert result.stdout == "started\n"
@@ -129,7 +129,7 @@ def test_json_has_standard_output_to_itself(python_with_fastmath, too_new):
 
 
 def test_an_emulated_pass_says_what_it_cannot_show(qemu):
-    report = isaforge("run", "--cpu", "v4", "true").stderr
+    report = isaforge("run", "--cpu", "v4", "--emulate", "true").stderr
     assert "QEMU cannot emulate AVX512F" in report
     assert "in the code that this command ran" in report
 
@@ -197,4 +197,6 @@ def test_without_tracing_an_emulated_script_is_never_called_passed(qemu, tmp_pat
     script.chmod(0o755)
     result = isaforge("run", *RUN, "--json", "--cpu", "core2", script)
     assert "model name : core2" in result.stderr
-    assert validated("run", result.stdout)["outcome"] == "inconclusive"
+    document = validated("run", result.stdout)
+    assert (document["outcome"], document["method"]) == ("inconclusive", "qemu")
+    assert "does not allow ptrace" in document["fallback"]

@@ -84,7 +84,9 @@ def _run(spec: Spec, cpu: Cpu | None, launch: Launch, log: Log) -> Run:
     imports = [f"python -c 'import {module}'\n" for module in spec.test.imports]
     script = "".join([ACTIVATE, "set -ex\n", *imports, commands_script(spec)])
     with log.appending() as output:
-        return run_command(["bash", "-c", script], cpu, replace(launch, stdout=output))
+        return run_command(
+            ["bash", "-c", script], cpu, replace(launch, stdout=output), emulate=True
+        )
 
 
 def _dependency_at_fault(run: Run, own: str, prefix: Path) -> str | None:

@@ -26,21 +26,32 @@ if TYPE_CHECKING:
         "isaforge run --cpu their-cpuinfo.txt -- pytest",
     ),
 )
-@click.option("--cpu", type=CPU, help="Run it, and all that it starts, on this CPU under QEMU.")
+@click.option("--cpu", type=CPU, help="Run it, and all that it starts, as this CPU.")
+@click.option("--emulate", is_flag=True, help="Use QEMU, which is slow but sees generated code.")
+@click.option(
+    "--keep-going", is_flag=True, help="List every library and feature that would have crashed."
+)
 @json_option
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
-def command(cpu: Cpu | None, as_json: bool, words: tuple[str, ...]) -> None:
+def command(
+    cpu: Cpu | None, emulate: bool, keep_going: bool, as_json: bool, words: tuple[str, ...]
+) -> None:
     """Run a command, and explain an illegal instruction.
 
     The command keeps its input, output, signals and exit status. If it, a thread or a child dies of
     an illegal instruction, the package, the instruction and the way out follow on standard error.
+    With --cpu it runs at its own speed, and crashes where that CPU would.
     With --json, standard output is the report's, and the command's goes to standard error.
     """
     from isaforge.diagnose.running import run_command
     from isaforge.tracing.launch import in_our_place
 
+    if not cpu and (emulate or keep_going):
+        raise click.UsageError(f"{'--emulate' if emulate else '--keep-going'} needs --cpu.")
+    if emulate and keep_going:
+        raise click.UsageError("QEMU cannot keep going. Leave out --emulate or --keep-going.")
     launch = in_our_place(stdout=sys.stderr if as_json else None)
-    run = run_command(words, cpu, launch)
+    run = run_command(words, cpu, launch, emulate=emulate, keep_going=keep_going)
     # What reports takes longer to import than all the rest.
     if as_json or not run.uneventful:
         _report(run, launch, as_json)
@@ -49,6 +60,8 @@ def command(cpu: Cpu | None, as_json: bool, words: tuple[str, ...]) -> None:
         sys.stdout.flush()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGINT)
+    if keep_going and run.crashes and not run.status:
+        sys.exit(1)
     # Windows' statuses are unsigned, and Python's exit takes them signed.
     sys.exit(128 - run.status if run.status < 0 else ctypes.c_int32(run.status).value)
 

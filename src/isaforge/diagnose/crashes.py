@@ -12,12 +12,10 @@ from isaforge.binary.symbols import symbol_at
 from isaforge.diagnose.remedies import Culprit, ways_out
 from isaforge.diagnose.results import Crash, CrashKind, Run
 from isaforge.tracing.overrides import is_read_by
-from isaforge.tracing.trace import Ending, Fault
+from isaforge.tracing.trace import Ending, Fault, is_generated
 
 _TRAPS = {"ud0", "ud1", "ud2"}
 _DELETED = " (deleted)"
-# Memory that /proc names like a file, and that compilers at run time write their code to.
-_NOT_FILES = ("/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage")
 
 
 def explain_ending(ending: Ending, run: Run) -> Crash:
@@ -39,7 +37,7 @@ def _at(fault: Fault, program: str, run: Run) -> Crash:
         features=features,
         missing=run.cpu.lacks(features),
     )
-    if not fault.mapped.startswith("/") or fault.mapped.startswith(_NOT_FILES):
+    if is_generated(fault.mapped):
         return replace(crash, generated=True)
     file = Path(fault.mapped.removesuffix(_DELETED))
     # Whatever has that name now is another file.
@@ -66,7 +64,7 @@ def _next_steps(crash: Crash, run: Run) -> list[str]:
         return _for_a_missing_feature(crash, run)
     return [
         {
-            "not-emulated": "run it on a real CPU of this kind, or with a newer QEMU",
+            "not-emulated": "run it on a machine that has that feature",
             "trap": f"report it as a bug in {crash.culprit}, with what was printed before the "
             "crash: a failed check or unreachable code is the usual cause",
             "sent": "look for what sends it: kill(1), raise(3) or a watchdog",
@@ -80,11 +78,12 @@ def _for_a_missing_feature(crash: Crash, run: Run) -> list[str]:
     steps = [
         f"unset {variable}, which tells this code what CPU to assume"
         for variable in run.overrides
-        if is_read_by(variable, crash.file) and not run.emulated
+        if is_read_by(variable, crash.file) and run.method == "host"
     ]
     if crash.generated:
         cached = "empty the caches of compiled code, which may come from another machine"
         return [*steps, f"{cached}; if it crashes again, report it to whoever makes the generator"]
-    owner = crash.package
-    package = Culprit(owner.name, owner.version, owner.installer, owner.build) if owner else None
+    package = None
+    if owner := crash.package:
+        package = Culprit(owner.name, owner.version, owner.installer, owner.build, owner.prefix)
     return steps + ways_out(package, crash.missing, run.cpu)

@@ -51,7 +51,13 @@ def _suspect(audit: ArtifactAudit, cpu: Cpu) -> Suspect:
     package = None
     if audit.name:
         is_conda = audit.kind == "conda"
-        package = Culprit(audit.name, audit.version, "conda" if is_conda else "pip", audit.build)
+        package = Culprit(
+            audit.name,
+            audit.version,
+            "conda" if is_conda else "pip",
+            audit.build,
+            audit.environment,
+        )
     return Suspect(
         audit.title,
         missing,

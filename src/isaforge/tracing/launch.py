@@ -8,8 +8,9 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +18,10 @@ from typing import IO, Any
 from isaforge.base.errors import IsaforgeError
 
 _Stream = IO[Any] | int | None
+
+
+class CannotStartError(IsaforgeError):
+    """The command names no program that can be run."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Launch:
     stderr: _Stream = None
     foreground: bool = False
     """The command takes this process's place: it gets its signals and all of its open files."""
+    seconds: float | None = None
+    """After this long the command is killed, with all that it started. Only on Linux."""
 
 
 INHERITED = Launch()
@@ -65,6 +72,24 @@ def start(
         raise _cannot_start(command[0], launch, error) from error
 
 
+@contextmanager
+def time_limit(launch: Launch, end: Callable[[], None]) -> Iterator[threading.Event]:
+    """Call `end` if the block outlasts the launch's time. The event says whether it has."""
+    is_over = threading.Event()
+
+    def expire() -> None:
+        is_over.set()
+        end()
+
+    timer = threading.Timer(launch.seconds or 0, expire)
+    if launch.seconds is not None:
+        timer.start()
+    try:
+        yield is_over
+    finally:
+        timer.cancel()
+
+
 def runnable(command: Sequence[str], launch: Launch) -> list[str]:
     """The command, with a shell before it if it is a script that has no `#!` line."""
     path = locate(command[0], launch)
@@ -83,7 +108,7 @@ def locate(name: str, launch: Launch) -> str:
     else:
         found = shutil.which(name, path=os.pathsep.join(os.get_exec_path(launch.env)))
     if not found:
-        raise IsaforgeError(f"{shlex.quote(name)}: no such command", _likely_slip(name, launch))
+        raise CannotStartError(f"{shlex.quote(name)}: no such command", _likely_slip(name, launch))
     return found
 
 
@@ -109,17 +134,17 @@ def _head(path: str) -> bytes:
         return stream.read(256)
 
 
-def _cannot_start(name: str, launch: Launch, error: OSError) -> IsaforgeError:
+def _cannot_start(name: str, launch: Launch, error: OSError) -> CannotStartError:
     path = locate(name, launch)
     if Path(path).is_dir():
-        return IsaforgeError(f"cannot run {path}: it is a folder", "name a program")
+        return CannotStartError(f"cannot run {path}: it is a folder", "name a program")
     if error.errno != errno.ENOENT:
         remedy = "check that it is a program for this machine, and that you may run it"
-        return IsaforgeError(f"cannot run {path}: {error.strerror}", remedy)
+        return CannotStartError(f"cannot run {path}: {error.strerror}", remedy)
     if b"\r\n" in _head(path) and interpreter_of(path):
-        return IsaforgeError(f"cannot run {path}: it has Windows line ends", "save it with LF")
+        return CannotStartError(f"cannot run {path}: it has Windows line ends", "save it with LF")
     interpreter = " ".join(["interpreter", *interpreter_of(path)[:1]])
-    return IsaforgeError(
+    return CannotStartError(
         f"cannot run {path}: its {interpreter} does not exist",
         "reinstall it: its environment may have been moved",
     )

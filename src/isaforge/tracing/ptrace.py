@@ -5,10 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 import struct
+from bisect import bisect_right
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
+from io import FileIO
+from itertools import takewhile
 from pathlib import Path
-from signal import SIGKILL
+from signal import SIGKILL, SIGTRAP
 
 
 class Event(IntEnum):
@@ -20,6 +23,7 @@ class Event(IntEnum):
     CLONE = 3
     EXEC = 4
     EXIT = 6
+    SECCOMP = 7
     STOP = 128
 
 
@@ -28,11 +32,14 @@ class _Request(IntEnum):
     GETREGS = 12
     SETREGS = 13
     DETACH = 17
+    SYSCALL = 24
     SETOPTIONS = 0x4200
     GETEVENTMSG = 0x4201
     GETSIGINFO = 0x4202
     SEIZE = 0x4206
     LISTEN = 0x4208
+    GETSIGMASK = 0x420A
+    SETSIGMASK = 0x420B
 
 
 class _Wait(IntFlag):
@@ -40,12 +47,25 @@ class _Wait(IntFlag):
     THREADS_TOO = 0x40000000
 
 
-_REPORTED = (Event.FORK, Event.VFORK, Event.CLONE, Event.EXEC, Event.EXIT)
+class Option(IntFlag):
+    MARK_SYSTEM_CALLS = 1
+    EXEC = 1 << Event.EXEC
+    DESCENDANTS = 1 << Event.FORK | 1 << Event.VFORK | 1 << Event.CLONE
+    EXIT = 1 << Event.EXIT
+    SECCOMP = 1 << Event.SECCOMP
+    KILL_WITH_TRACER = 1 << 20
+
+
+SYSTEM_CALL_STOP = SIGTRAP | 0x80
+"""Stands in the place of a signal's number, at the start or the end of a system call."""
+
+_WAIT = int(_Wait.THIS_THREAD_ONLY | _Wait.THREADS_TOO)
 _REGISTER_NAMES = """r15 r14 r13 r12 rbp rbx r11 r10 r9 r8 rax rcx rdx rsi rdi orig_rax
     rip cs eflags rsp ss fs_base gs_base ds es fs gs"""
 _SIGINFO_SIZE = 128
-_PR_SET_PDEATHSIG = 1
-_LIBC = ctypes.CDLL(None, use_errno=True)
+_PR_SET_PDEATHSIG, _PR_SET_PTRACER = 1, 0x59616D61
+LIBC = ctypes.CDLL(None, use_errno=True)
+LIBC.ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p]
 
 
 class Registers(ctypes.Structure):
@@ -69,38 +89,45 @@ class Mapping:
     permissions: str
     offset: int
     name: str
+    inode: int
 
 
-def _ptrace(request: _Request, thread: int, data: object = 0) -> None:
-    argument = ctypes.c_void_p(data) if isinstance(data, int) else data
-    if _LIBC.ptrace(ctypes.c_long(request), ctypes.c_long(thread), None, argument) == -1:
-        number = ctypes.get_errno()
-        raise OSError(number, os.strerror(number))
+def last_error() -> OSError:
+    number = ctypes.get_errno()
+    return OSError(number, os.strerror(number))
 
 
-def seize(process: int) -> None:
-    """Make the calling thread the tracer of a process, which will stop once it has called exec."""
-    _ptrace(_Request.SEIZE, process, 1 << Event.EXEC)
+def _ptrace(request: _Request, thread: int, data: object = 0, address: int = 0) -> None:
+    if LIBC.ptrace(request, thread, address, data) == -1:
+        raise last_error()
 
 
-def report_every_event(thread: int) -> None:
-    """Trace all that a stopped thread goes on to start."""
-    _ptrace(_Request.SETOPTIONS, thread, sum(1 << event for event in _REPORTED))
+def seize(process: int, options: Option) -> None:
+    """Make the calling thread the tracer of a process, which goes on running."""
+    _ptrace(_Request.SEIZE, process, options)
+
+
+def set_options(thread: int, options: Option) -> None:
+    _ptrace(_Request.SETOPTIONS, thread, options)
 
 
 def die_with_parent() -> None:
     """Have the calling process killed when its parent is, which no signal handler could see to."""
-    _LIBC.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(SIGKILL))
+    LIBC.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(SIGKILL))
+
+
+def admit(tracer: int) -> None:
+    """Let a process trace the calling one, where Yama would let only an ancestor."""
+    LIBC.prctl(_PR_SET_PTRACER, ctypes.c_ulong(tracer))
 
 
 def wait(*, block: bool = True) -> tuple[int, int]:
     """The next tracee to stop or end, and its status. Other threads' children are left alone."""
-    options = _Wait.THIS_THREAD_ONLY | _Wait.THREADS_TOO
-    return os.waitpid(-1, options if block else options | os.WNOHANG)
+    return os.waitpid(-1, _WAIT if block else _WAIT | os.WNOHANG)
 
 
-def resume(thread: int, signal: int = 0) -> None:
-    _ptrace(_Request.CONT, thread, signal)
+def resume(thread: int, signal: int = 0, *, to_system_call: bool = False) -> None:
+    _ptrace(_Request.SYSCALL if to_system_call else _Request.CONT, thread, signal)
 
 
 def leave_stopped(thread: int) -> None:
@@ -136,31 +163,59 @@ def set_registers(thread: int, values: Registers) -> None:
     _ptrace(_Request.SETREGS, thread, ctypes.byref(values))
 
 
+def blocked_signals(thread: int) -> int:
+    """A mask, whose lowest bit is signal 1."""
+    mask = ctypes.c_uint64()
+    _ptrace(_Request.GETSIGMASK, thread, ctypes.byref(mask), ctypes.sizeof(mask))
+    return mask.value
+
+
+def set_blocked_signals(thread: int, signals: int) -> None:
+    mask = ctypes.c_uint64(signals)
+    _ptrace(_Request.SETSIGMASK, thread, ctypes.byref(mask), ctypes.sizeof(mask))
+
+
+def open_memory(thread: int) -> FileIO:
+    """The process's own copy of its memory, in which read-only code can be written too."""
+    return FileIO(f"/proc/{thread}/mem", "r+")
+
+
 def read_memory(thread: int, address: int, size: int) -> bytes:
-    """Up to `size` bytes: fewer where the mapped memory ends."""
-    with Path(f"/proc/{thread}/mem").open("rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), size, address)
+    """Up to `size` bytes: fewer where the mapped memory ends, and none where there is none."""
+    with open_memory(thread) as memory:
+        try:
+            return os.pread(memory.fileno(), size, address)
+        except (OSError, OverflowError):
+            return b""
 
 
 def write_memory(thread: int, address: int, data: bytes) -> None:
-    """Write to the process's own copy of its memory, read-only code included."""
-    with Path(f"/proc/{thread}/mem").open("r+b", buffering=0) as memory:
+    with open_memory(thread) as memory:
         os.pwrite(memory.fileno(), data, address)
 
 
-def mappings(thread: int) -> list[Mapping]:
-    found = []
-    for line in Path(f"/proc/{thread}/maps").read_bytes().split(b"\n")[:-1]:
-        span, permissions, offset, _device, _inode, *name = line.split(maxsplit=5)
-        start, end = (int(bound, 16) for bound in span.split(b"-"))
-        path = os.fsdecode(b"".join(name).replace(rb"\012", b"\n"))
-        found.append(Mapping(start, end, permissions.decode(), int(offset, 16), path))
-    return found
+def mappings(thread: int, start: int = 0, end: int = 2**64) -> list[Mapping]:
+    """The mappings that overlap a range of addresses."""
+    lines = Path(f"/proc/{thread}/maps").read_bytes().split(b"\n")[:-1]
+    first = bisect_right(lines, start, key=lambda line: _mapping(line).end)
+    return list(takewhile(lambda mapping: mapping.start < end, map(_mapping, lines[first:])))
+
+
+def _mapping(line: bytes) -> Mapping:
+    span, permissions, offset, _device, inode, *name = line.split(maxsplit=5)
+    start, end = (int(bound, 16) for bound in span.split(b"-"))
+    path = os.fsdecode(b"".join(name).replace(rb"\012", b"\n"))
+    return Mapping(start, end, permissions.decode(), int(offset, 16), path, int(inode))
+
+
+def status_of(thread: int) -> dict[str, str]:
+    """The fields of /proc/PID/status."""
+    lines = Path(f"/proc/{thread}/status").read_bytes().decode("ascii", "replace").split("\n")
+    return {name: value for name, _, value in (line.partition(":\t") for line in lines)}
 
 
 def process_of(thread: int) -> int:
-    status = Path(f"/proc/{thread}/status").read_bytes()
-    return int(status.partition(b"\nTgid:")[2].split(maxsplit=1)[0])
+    return int(status_of(thread)["Tgid"])
 
 
 def words_of(process: int | str, table: str) -> list[str]:

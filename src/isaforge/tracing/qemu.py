@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import re
 import subprocess
 import tempfile
@@ -16,33 +15,14 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.process import run
 from isaforge.base.programs import find_program
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.features import feature_named, ordered, prerequisites
+from isaforge.isa.features import feature_named
+from isaforge.tracing.models import cpuinfo, model_of, playable
 
 INSTALL_QEMU = (
     "install it with `apt install qemu-user` (Debian, Ubuntu), `dnf install qemu-user` (Fedora) "
     "or `pacman -S qemu-user` (Arch); emulating AVX takes version 7.2 or later"
 )
 
-# Libraries such as OpenBLAS choose their code by a CPU's family and model, so the emulated CPU
-# begins as the newest real one whose marks it has. Its features are then set one by one.
-_INTEL_MODELS = {
-    "Haswell-noTSX": {"avx2", "fma", "bmi2"},
-    "IvyBridge": {"avx", "f16c"},
-    "SandyBridge": {"avx"},
-    "Nehalem": {"sse4_2"},
-    "Penryn": {"sse4_1"},
-    "core2duo": {"ssse3"},
-    "kvm64": set(),
-}
-_AMD_MODELS = {
-    "EPYC": {"avx2", "fma", "bmi2", "sse4a"},
-    "phenom": {"3dnow", "sse4a"},
-    "Opteron_G1": {"3dnow"},
-}
-_BASE_FLAGS = (
-    "fpu de pse tsc msr pae mce cx8 apic sep mtrr pge mca cmov pat pse36 clflush mmx fxsr sse sse2 "
-    "syscall nx lm"
-)
 # A feature that a CPU lacks, one that it has, and what QEMU 7.2 then lets pass in silence.
 _BLIND_SPOTS = (
     ("sse3", None, "FISTTP's fault"),
@@ -50,7 +30,6 @@ _BLIND_SPOTS = (
     ("bmi2", "bmi1", "the faults of BZHI, SARX, SHLX and SHRX"),
     ("lzcnt", None, "LZCNT, which never faults but gives wrong answers"),
 )
-_LINUX_NAMES = {"sse3": "pni", "lzcnt": "abm"}
 _END_OF_OPTIONS = "--"
 
 
@@ -93,22 +72,9 @@ class Emulator:
         """This emulator, with a /proc/cpuinfo that agrees with what CPUID tells its programs."""
         with tempfile.TemporaryDirectory(prefix="isaforge-") as folder:
             Path(folder, "proc").mkdir()
-            Path(folder, "proc", "cpuinfo").write_text(self._cpuinfo(), errors="replace")
+            played = replace(self.cpu, features=self.cpu.features - self.lacks)
+            Path(folder, "proc", "cpuinfo").write_bytes(cpuinfo(played))
             yield replace(self, overlay=Path(folder))
-
-    def _cpuinfo(self) -> str:
-        features = (
-            _LINUX_NAMES.get(name, name) for name in ordered(self.cpu.features - self.lacks)
-        )
-        count = os.cpu_count() or 1
-        is_amd = self.model.partition(",")[0] in _AMD_MODELS
-        shared = (
-            f"vendor_id\t: {'AuthenticAMD' if is_amd else 'GenuineIntel'}\n"
-            f"model name\t: {' '.join(self.cpu.name.split())}\n"
-            f"cpu MHz\t\t: 2000.000\nphysical id\t: 0\nsiblings\t: {count}\ncpu cores\t: {count}\n"
-            f"flags\t\t: {' '.join([_BASE_FLAGS, *features])}\n"
-        )
-        return "".join(f"processor\t: {n}\ncore id\t\t: {n}\n{shared}\n" for n in range(count))
 
 
 def find_qemu() -> Path | None:
@@ -121,15 +87,11 @@ def emulator_for(cpu: Cpu) -> Emulator:
     if not qemu:
         raise IsaforgeError("emulation needs qemu-x86_64, which is not installed", INSTALL_QEMU)
     switches = _switches(qemu)
-    runnable = cpu.features & (switches.keys() - _refused(qemu))
-    runnable = frozenset(feature for feature in runnable if prerequisites(feature) <= runnable)
-    # Linux turns AVX on through XSAVE, which a list of flags may leave out.
-    wanted = runnable | {"xsave"} if "avx" in runnable else runnable
-    models = (_AMD_MODELS if cpu.vendor == "AuthenticAMD" else {}) | _INTEL_MODELS
-    base = next(name for name, marks in models.items() if marks <= runnable)
-    settings = (f"{word}={'on' if name in wanted else 'off'}" for name, word in switches.items())
+    features = playable(cpu, frozenset(switches) - _refused(qemu))
+    base = model_of(replace(cpu, features=features)).qemu_name
+    settings = (f"{word}={'on' if name in features else 'off'}" for name, word in switches.items())
     model = ",".join([base, "check=off", "min-xlevel=0x80000008", *settings])
-    return Emulator(qemu, cpu, model, cpu.features - runnable)
+    return Emulator(qemu, cpu, model, cpu.features - features)
 
 
 @functools.cache

@@ -32,7 +32,7 @@ class SignalRelay:
 
     @contextmanager
     def to(self, process: int) -> Iterator[None]:
-        if not self._signals:
+        if not self._signals or process <= 1:
             yield
             return
         thread = threading.Thread(target=self._relay, args=[process], daemon=True)
@@ -49,7 +49,7 @@ class SignalRelay:
             os.kill(os.getpid(), signal.SIGSTOP)
 
     def wait_for(self, process: int) -> int:
-        """The exit status of a command that is not traced."""
+        """The exit status of a command that this process does not trace."""
         while os.WIFSTOPPED(status := os.waitpid(process, os.WUNTRACED)[1]):
             self.stop_too(os.WSTOPSIG(status))
         return os.waitstatus_to_exitcode(status)

@@ -4,6 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+# Memory that /proc names like a file, and that compilers at run time write their code to.
+_NOT_FILES = ("/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage")
+
+
+def is_generated(mapped: str) -> bool:
+    """Whether code in the memory of this name was written by its program, and is in no file."""
+    return not mapped.startswith("/") or mapped.startswith(_NOT_FILES)
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -35,3 +43,13 @@ class Trace:
     escaped: tuple[str, ...] = ()
     untraced: str | None = None
     """Why the command could not be traced."""
+    timed_out: bool = False
+    hindered: bool = False
+    """Being traced may itself have made a process fail. `escaped` says how."""
+    passed_over: tuple[Ending, ...] = ()
+    """The faults that processes were let go on from."""
+    wrong_answers: tuple[Ending, ...] = ()
+    """Where LZCNT ran as BSR."""
+    blind_spots: tuple[str, ...] = ()
+    left_alone: tuple[tuple[str, int], ...] = ()
+    """Each file with places that may be data and so got no trap, and how many it has."""

@@ -1,6 +1,6 @@
 """Following a command, and every thread and process that it starts, to their ends.
 
-A tracee stops only for signals, forks, execs and exits, never for system calls, so it runs at its
+A tracee stops only for signals, forks, execs and exits, not for system calls, so it runs at its
 own speed. Nothing is traced but the command and its descendants.
 """
 
@@ -13,13 +13,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 from isaforge.tracing import ptrace, reexec
 from isaforge.tracing.guest import guest_fault
-from isaforge.tracing.ptrace import Event
+from isaforge.tracing.ptrace import Event, Option
 from isaforge.tracing.qemu import Emulator
 from isaforge.tracing.relay import SignalRelay
-from isaforge.tracing.trace import Ending, Fault
+from isaforge.tracing.trace import Ending, Fault, Trace
 
 _LONGEST_INSTRUCTION = 15
 _CRASH_SIGNALS = {signal.SIGILL, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE}
@@ -42,6 +43,8 @@ class _Process:
 class Tracer:
     """All of its methods but `kill` belong to the one thread that has seized `root`."""
 
+    options: ClassVar[Option] = Option.EXEC
+
     emulator: Emulator | None
     relay: SignalRelay
     root: int = 0
@@ -52,34 +55,36 @@ class Tracer:
     _processes: dict[int, _Process] = field(default_factory=dict)
     _entering_qemu: set[int] = field(default_factory=set)
     _let_go_of_root: bool = False
+    _killing: bool = False
 
     def seize(self, root: int) -> None:
         """Trace a child of ours that is about to exec the command."""
-        ptrace.seize(root)
+        ptrace.seize(root, self.options)
         self.root = root
         self._threads.add(root)
 
-    def follow(self) -> None:
-        """Return when the root has ended, or has been let go."""
+    def follow(self) -> Trace:
+        """Return when the root has ended, or has been let go, and then with a status of 0."""
         with suppress(ChildProcessError):
             while self.status is None and not self._let_go_of_root:
                 self._handle(*ptrace.wait())
-            if self.emulator:
+            if self._plays_a_cpu or self._killing:
                 self._follow_survivors()
+        return Trace(self.status or 0, tuple(self.endings), tuple(self.escaped))
 
     def kill(self) -> None:
+        self._killing = True
         for thread in self._threads.copy():
-            with suppress(ProcessLookupError):
-                os.kill(thread, signal.SIGKILL)
+            kill(thread)
+
+    @property
+    def _plays_a_cpu(self) -> bool:
+        return bool(self.emulator)
 
     def _follow_survivors(self) -> None:
         deadline = time.monotonic() + _GRACE_SECONDS
-        while time.monotonic() < deadline:
-            thread, status = ptrace.wait(block=False)
-            if thread:
-                self._handle(thread, status)
-            else:
-                time.sleep(0.005)
+        while (thread_and_status := _next_stop(deadline)) is not None:
+            self._handle(*thread_and_status)
         names = sorted({self._program(thread) for thread in self._threads})
         self.escaped.append(f"{', '.join(names)} outlived the command, and was watched no further")
 
@@ -90,6 +95,8 @@ class Tracer:
                 self.status = os.waitstatus_to_exitcode(status)
             return
         self._threads.add(thread)
+        if self._killing:
+            kill(thread)
         # SIGKILL can take a stopped thread away at any moment.
         with suppress(ProcessLookupError):
             self._on_stop(thread, Event(status >> 16), os.WSTOPSIG(status))
@@ -112,17 +119,23 @@ class Tracer:
                     self._on_exit(thread)
                 elif event == Event.SIGNAL and number == signal.SIGILL:
                     self._on_sigill(thread)
-            ptrace.resume(thread, number if event == Event.SIGNAL else 0)
+            self._resume(thread, number if event == Event.SIGNAL else 0)
+
+    def _resume(self, thread: int, number: int = 0) -> None:
+        ptrace.resume(thread, number)
 
     def _on_exec(self, process: int) -> None:
         if (former := ptrace.event_message(process)) != process:
             self._forget(former)
         self._processes.pop(process, None)
-        ptrace.report_every_event(process)
+        ptrace.set_options(process, self.options | Option.DESCENDANTS | Option.EXIT)
+        self._start_program(process)
+
+    def _start_program(self, process: int) -> None:
         try:
             if process in self._entering_qemu:
                 self._entering_qemu.remove(process)
-            elif _gains_privileges(process):
+            elif gains_privileges(process):
                 self._let_go(process)
                 return
             elif self.emulator:
@@ -175,7 +188,8 @@ class Tracer:
         if not process.sent_by_another:
             # A process may forbid the reading of its memory.
             with suppress(OSError):
-                fault = _fault_at(thread, guest_fault(thread) if self.emulator else process.address)
+                address = guest_fault(thread) if self.emulator else process.address
+                fault = None if address is None else self._fault_at(thread, address)
         if fault or status < 0:
             # QEMU ends a program by sending itself the signal, once.
             signalled = process.sent_by_another or process.sent_by_itself > bool(self.emulator)
@@ -188,17 +202,32 @@ class Tracer:
         words = self.emulator.guest_command(words) if self.emulator else words
         return words[0] if words else f"process {thread}"
 
+    def _fault_at(self, thread: int, address: int) -> Fault | None:
+        for mapping in ptrace.mappings(thread, address, address + 1):
+            code = ptrace.read_memory(thread, address, _LONGEST_INSTRUCTION)
+            return Fault(address, code, mapping.name, address - mapping.start + mapping.offset)
+        return None
 
-def _fault_at(thread: int, address: int | None) -> Fault | None:
-    if address is not None:
-        for mapping in ptrace.mappings(thread):
-            if mapping.start <= address < mapping.end:
-                code = ptrace.read_memory(thread, address, _LONGEST_INSTRUCTION)
-                return Fault(address, code, mapping.name, address - mapping.start + mapping.offset)
+
+def kill(process: int) -> None:
+    """To the kernel, the numbers below 2 mean init, or many processes at once."""
+    if process > 1:
+        with suppress(ProcessLookupError):
+            os.kill(process, signal.SIGKILL)
+
+
+def _next_stop(deadline: float) -> tuple[int, int] | None:
+    pause = 0.0001
+    while time.monotonic() < deadline:
+        thread, status = ptrace.wait(block=False)
+        if thread:
+            return thread, status
+        time.sleep(pause)
+        pause = min(2 * pause, 0.005)
     return None
 
 
-def _gains_privileges(process: int) -> bool:
+def gains_privileges(process: int) -> bool:
     if os.geteuid() == 0:
         return False
     executable = Path(f"/proc/{process}/exe")

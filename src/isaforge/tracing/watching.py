@@ -2,85 +2,64 @@
 
 from __future__ import annotations
 
-import os
 import socket
-import struct
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
-from isaforge.tracing import ptrace
-from isaforge.tracing.launch import Launch, interpreter_of, locate, start
+from isaforge.tracing.handshake import ForbiddenError, await_tracer, seize_child
+from isaforge.tracing.launch import Launch, interpreter_of, locate, start, time_limit
 from isaforge.tracing.qemu import Emulator
 from isaforge.tracing.relay import SignalRelay
 from isaforge.tracing.trace import Trace
-from isaforge.tracing.tracer import Tracer
-
-_PID = struct.Struct("i")
-_GO, _GIVE_UP = b"y", b"n"
-
-
-class _ForbiddenError(Exception):
-    """The system does not let us trace our own child. The command has not started."""
+from isaforge.tracing.tracer import Tracer, kill
 
 
 def watch(command: Sequence[str], launch: Launch, emulator: Emulator | None) -> Trace:
     with SignalRelay(launch.foreground) as relay:
         try:
             return _traced(command, launch, Tracer(emulator, relay))
-        except _ForbiddenError as refusal:
-            reason = f"this system does not allow ptrace ({refusal})"
+        except ForbiddenError as refusal:
+            reason = str(refusal)
         escaped = []
         if emulator:
             command = _first_process_in(emulator, command, launch)
             escaped.append(f"any program that it started ran on the real CPU: {reason}")
         process = start(command, launch, relay.unblock)
-        with relay.to(process.pid):
+        with relay.to(process.pid), time_limit(launch, lambda: kill(process.pid)) as is_over:
             process.returncode = relay.wait_for(process.pid)
-        return Trace(process.returncode, escaped=tuple(escaped), untraced=reason)
+        return Trace(process.returncode, (), tuple(escaped), reason, is_over.is_set())
 
 
 def _traced(command: Sequence[str], launch: Launch, tracer: Tracer) -> Trace:
     """The tracer has a thread of its own, whose end lets go of any daemon that is left."""
     ours, childs = socket.socketpair()
 
-    def await_tracer() -> None:
-        childs.send(_PID.pack(os.getpid()))
-        if childs.recv(1) != _GO:
-            os._exit(1)
-        ptrace.die_with_parent()
+    def before_exec() -> None:
+        await_tracer(childs)
         tracer.relay.unblock()
 
+    def follow() -> Trace:
+        return tracer.follow() if seize_child(ours, tracer) else Trace(0)
+
     with ours, childs, ThreadPoolExecutor(1) as thread:
-        following = thread.submit(_seize_and_follow, ours, tracer)
+        following = thread.submit(follow)
         try:
-            process = start(command, launch, await_tracer)
+            process = start(command, launch, before_exec)
             try:
-                with tracer.relay.to(process.pid):
-                    following.result()
+                with tracer.relay.to(process.pid), time_limit(launch, tracer.kill) as is_over:
+                    trace = following.result()
                     process.returncode = tracer.status
                     if process.returncode is None:
                         process.returncode = tracer.relay.wait_for(process.pid)
-            except _ForbiddenError:
+            except ForbiddenError:
                 process.wait()
                 raise
         except BaseException:
-            childs.send(_PID.pack(0))
+            childs.shutdown(socket.SHUT_WR)
             tracer.kill()
             raise
-    return Trace(process.returncode, tuple(tracer.endings), tuple(tracer.escaped))
-
-
-def _seize_and_follow(child: socket.socket, tracer: Tracer) -> None:
-    (root,) = _PID.unpack(child.recv(_PID.size))
-    if not root:
-        return
-    try:
-        tracer.seize(root)
-    except OSError as error:
-        child.send(_GIVE_UP)
-        raise _ForbiddenError(error.strerror) from error
-    child.send(_GO)
-    tracer.follow()
+    return replace(trace, status=process.returncode, timed_out=is_over.is_set())
 
 
 def _first_process_in(emulator: Emulator, command: Sequence[str], launch: Launch) -> list[str]:

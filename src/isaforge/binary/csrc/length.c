@@ -182,3 +182,8 @@ Shape measure(const uint8_t window[WINDOW])
               | op.opcode << 4 | modrm;
     return shape;
 }
+
+bool is_tzcnt(uint32_t key)
+{
+    return key >> 19 == LEGACY_0F && key >> 13 & HAS_F3 && (key >> 4 & 0xFF) == 0xBC;
+}

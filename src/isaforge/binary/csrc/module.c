@@ -13,6 +13,13 @@ void grow(List *list)
     }
 }
 
+PyObject *to_bytes(const List *list)
+{
+    if (list->failed)
+        return PyErr_NoMemory();
+    return PyBytes_FromStringAndSize((const char *)list->items, list->count * sizeof *list->items);
+}
+
 static int as_items(PyObject *object, Py_buffer *view, size_t size)
 {
     if (!object) { /* a later argument was refused */
@@ -40,9 +47,12 @@ int as_half_words(PyObject *object, void *view)
 }
 
 static PyMethodDef methods[] = {
-    {"sweep", sweep, METH_VARARGS, "As isaforge.binary.portable.sweep."},
-    {"link", link_nodes, METH_VARARGS, "As isaforge.binary.portable.link."},
-    {"walk", walk, METH_VARARGS, "As isaforge.binary.portable.walk."},
+    {"sweep", sweep, METH_VARARGS, "As isaforge.binary.decoding.portable.sweep."},
+    {"link", link_nodes, METH_VARARGS, "As isaforge.binary.decoding.portable.link."},
+    {"walk", walk, METH_VARARGS, "As isaforge.binary.decoding.portable.walk."},
+    {"find_sites", find_sites, METH_VARARGS, "See isaforge.binary.decoding.sites."},
+    {"spans", spans, METH_VARARGS, "See isaforge.binary.decoding.sites."},
+    {"overwrite", overwrite, METH_VARARGS, "See isaforge.binary.decoding.sites."},
     {0},
 };
 

@@ -1,4 +1,4 @@
-/* The hot loops of the audit. portable.py does the same in Python, and says what each returns. */
+/* The hot loops. portable.py does the audit's in Python too, and says what each returns. */
 
 #ifndef ISAFORGE_NATIVE_H
 #define ISAFORGE_NATIVE_H
@@ -32,6 +32,8 @@ Shape measure(const uint8_t window[WINDOW]);
 /* Whether these two bytes, with the W of a REX before them, decide all of a shape but its distance. */
 bool is_simple(const uint8_t opcode[2]);
 
+bool is_tzcnt(uint32_t key);
+
 static inline int32_t int32_at(const uint8_t *bytes)
 {
     return (int32_t)(bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24);
@@ -45,6 +47,7 @@ typedef struct {
 } List;
 
 void grow(List *list);
+PyObject *to_bytes(const List *list);
 
 static inline void append(List *list, uint64_t item)
 {
@@ -61,5 +64,12 @@ int as_half_words(PyObject *object, void *view);
 PyObject *sweep(PyObject *module, PyObject *arguments);
 PyObject *link_nodes(PyObject *module, PyObject *arguments);
 PyObject *walk(PyObject *module, PyObject *arguments);
+
+/* A site is a word: an instruction's offset in its file, its first byte, and its kind. */
+enum { SITE_SHIFT = 16, MOST_KINDS = 256 };
+
+PyObject *find_sites(PyObject *module, PyObject *arguments);
+PyObject *spans(PyObject *module, PyObject *arguments);
+PyObject *overwrite(PyObject *module, PyObject *arguments);
 
 #endif

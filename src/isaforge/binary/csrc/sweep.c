@@ -1,107 +1,13 @@
 /* One pass over code: what each function is made of, and what it refers to. */
 
-#include "native.h"
-#include <stdatomic.h>
+#include "decoder.h"
+
+enum { ALIGNMENT = 16 };
 
 typedef struct {
-    uint64_t low, high; /* the bits of its traits */
-    enum role role;
-} Form;
-
-/* What iced-x86 has said so far, shared by all threads. Only the holder of the GIL adds to it. */
-static Form forms[4096] = {{.role = INVALID}};
-static unsigned form_count = 1;
-static _Atomic uint16_t form_of_key[1 << KEY_BITS]; /* index + 1; 0 until asked */
-
-/* Most instructions are `is_simple`, and each of those is measured only once. */
-typedef struct {
-    uint8_t length; /* without REX; 0 until met */
-    uint8_t target;
-    uint16_t form;
-} Simple;
-static _Atomic Simple simple[2][1 << 16];
-
-/* Questions come in bursts, and each wait for the GIL can take milliseconds, so once it is
- * taken it is kept for this many bytes of code. */
-enum { BYTES_UNDER_GIL = 1 << 18, ALIGNMENT = 16 };
-
-typedef struct {
-    const uint8_t *code;
-    uint64_t address, end;
-    PyObject *classify;
-    PyThreadState *released; /* NULL while the GIL is held */
-    uint64_t hold_until;
-    bool failed;
+    Decoder decoder;
     List rows, references, seen;
 } Sweep;
-
-static const Form *ask(Sweep *self, const uint8_t *window, uint32_t key, uint64_t at)
-{
-    if (self->released) {
-        PyEval_RestoreThread(self->released);
-        self->released = NULL;
-        self->hold_until = at + BYTES_UNDER_GIL;
-    }
-    unsigned long long low, high;
-    int role;
-    PyObject *answer =
-        PyObject_CallFunction(self->classify, "y#", window, (Py_ssize_t)LONGEST_INSTRUCTION);
-    self->failed = !answer || !PyArg_ParseTuple(answer, "KKi", &low, &high, &role);
-    Py_XDECREF(answer);
-    if (self->failed)
-        return forms;
-    unsigned index = 0;
-    while (index < form_count && (forms[index].low != low || forms[index].high != high ||
-                                  (int)forms[index].role != role))
-        index++;
-    if (index == sizeof forms / sizeof *forms) {
-        PyErr_SetString(PyExc_OverflowError, "too many forms of instruction");
-        self->failed = true;
-        return forms;
-    }
-    if (index == form_count)
-        forms[form_count++] = (Form){low, high, role};
-    atomic_store_explicit(&form_of_key[key], index + 1, memory_order_release);
-    return &forms[index];
-}
-
-static inline int32_t simple_distance(const uint8_t *opcode, Simple known)
-{
-    if (known.target == MEMORY_TARGET)
-        return int32_at(opcode + 2);
-    return known.length < 5 ? (int8_t)opcode[1] : int32_at(opcode + known.length - 4);
-}
-
-/* The instruction at `at`, which must end by `limit`. */
-static inline const Form *decode(Sweep *self, uint64_t at, uint64_t limit, Shape *shape)
-{
-    uint8_t padded[WINDOW];
-    const uint8_t *window = self->code + (at - self->address);
-    if (self->end - at < WINDOW) {
-        memset(padded, 0, WINDOW);
-        window = memcpy(padded, window, self->end - at);
-    }
-    unsigned rex = window[0] >> 4 == 4;
-    const uint8_t *opcode = window + rex;
-    _Atomic Simple *memo = &simple[rex & window[0] >> 3][opcode[0] << 8 | opcode[1]];
-    Simple known = atomic_load_explicit(memo, memory_order_acquire);
-    if (known.length) {
-        *shape = (Shape){.length = rex + known.length, .target = known.target};
-        if (known.target != NO_TARGET)
-            shape->distance = simple_distance(opcode, known);
-        return shape->length > limit - at ? forms : &forms[known.form];
-    }
-    *shape = measure(window);
-    if (!shape->length || shape->length > limit - at)
-        return forms;
-    unsigned asked = atomic_load_explicit(&form_of_key[shape->key], memory_order_acquire);
-    const Form *form = asked ? &forms[asked - 1] : ask(self, window, shape->key, at);
-    if (is_simple(opcode) && !self->failed) {
-        known = (Simple){shape->length - rex, shape->target, form - forms};
-        atomic_store_explicit(memo, known, memory_order_release);
-    }
-    return form;
-}
 
 static inline enum kind kind_of_reference(enum role role)
 {
@@ -157,7 +63,7 @@ static uint64_t sweep_function(Sweep *self, uint64_t start, uint64_t limit, bool
     bool finished = false;
     while (at < limit && !(finished && !listed)) {
         Shape shape;
-        const Form *form = decode(self, at, limit, &shape);
+        const Form *form = decode(&self->decoder, at, limit, &shape);
         if (form->role == INVALID) {
             traits = sure;
             traits.low |= UNDECODED;
@@ -182,43 +88,37 @@ static uint64_t sweep_function(Sweep *self, uint64_t start, uint64_t limit, bool
         }
     }
     add_row(self, start, at, traits, first);
-    if (!self->released && !self->failed && at > self->hold_until)
-        self->released = PyEval_SaveThread();
+    if (!self->decoder.released && !self->decoder.failed && at > self->decoder.hold_until)
+        self->decoder.released = PyEval_SaveThread();
     return at;
 }
 
 static void sweep_gap(Sweep *self, uint64_t at, uint64_t limit)
 {
-    while (at < limit && !self->failed) {
+    while (at < limit && !self->decoder.failed) {
         Shape shape;
-        if (self->code[at - self->address] == 0 || self->code[at - self->address] == 0xCC)
+        uint8_t first = self->decoder.code[at - self->decoder.address];
+        if (first == 0 || first == 0xCC)
             at++;
-        else if (decode(self, at, limit, &shape)->role == PADS)
+        else if (decode(&self->decoder, at, limit, &shape)->role == PADS)
             at += shape.length;
-        else if (!self->failed)
+        else if (!self->decoder.failed)
             at = sweep_function(self, at, limit, false);
     }
 }
 
 static void sweep_all(Sweep *self, const uint64_t *bounds, size_t count)
 {
-    uint64_t at = self->address;
-    for (size_t i = 0; i + 1 < count && !self->failed; i += 2) {
-        uint64_t start = bounds[i], end = bounds[i + 1] < self->end ? bounds[i + 1] : self->end;
+    uint64_t at = self->decoder.address, last = self->decoder.end;
+    for (size_t i = 0; i + 1 < count && !self->decoder.failed; i += 2) {
+        uint64_t start = bounds[i], end = bounds[i + 1] < last ? bounds[i + 1] : last;
         if (start < at || start >= end)
             continue;
         sweep_gap(self, at, start);
-        if (!self->failed)
+        if (!self->decoder.failed)
             at = sweep_function(self, start, end, true);
     }
-    sweep_gap(self, at, self->end);
-}
-
-static PyObject *to_bytes(const List *list)
-{
-    if (list->failed)
-        return PyErr_NoMemory();
-    return PyBytes_FromStringAndSize((const char *)list->items, list->count * sizeof *list->items);
+    sweep_gap(self, at, last);
 }
 
 PyObject *sweep(PyObject *module, PyObject *arguments)
@@ -231,11 +131,11 @@ PyObject *sweep(PyObject *module, PyObject *arguments)
     if (address >> 60) {
         PyErr_SetString(PyExc_ValueError, "the address is out of range");
     } else {
-        Sweep self = {code.buf, address, address + code.len, classify, PyEval_SaveThread()};
+        Sweep self = {{code.buf, address, address + code.len, classify, PyEval_SaveThread()}};
         sweep_all(&self, bounds.buf, bounds.len / sizeof(uint64_t));
-        if (self.released)
-            PyEval_RestoreThread(self.released);
-        if (!self.failed)
+        if (self.decoder.released)
+            PyEval_RestoreThread(self.decoder.released);
+        if (!self.decoder.failed)
             result = Py_BuildValue("NN", to_bytes(&self.rows), to_bytes(&self.references));
         free(self.rows.items);
         free(self.references.items);
