@@ -91,9 +91,31 @@ def test_tests_and_settings_come_from_cibuildwheel(described):
     assert "the variable ROOT is not in the spec" in warnings and "before-all is not" in warnings
 
 
-def test_tests_that_the_release_does_not_ship_are_left_out(described):
-    spec, warnings = described('[tool.cibuildwheel]\ntest-command = "pytest {package}/tests"')
-    assert not spec.test.commands and "the source has no tests" in warnings
+@pytest.mark.parametrize(
+    ("settings", "why"),
+    [
+        ('test-command = "pytest {package}/gone"', "the source has no gone"),
+        ('test-command = "twine check {wheel}"', "about wheels"),
+        ('test-command = "make -C {project} test"', "the whole source tree"),
+        ('test-command = "pytest"\nbefore-test = "pip install rare"', "before-test"),
+        ("environment = {STATIC_DEPS = true}", "PyPI's wheels alone"),
+    ],
+)
+def test_what_would_fail_a_good_build_is_left_out_aloud(described, settings, why):
+    spec, warnings = described(f"[tool.cibuildwheel]\n{settings}", ["tests/test_a.py"])
+    assert not spec.test.commands and not spec.build.environment and why in warnings
+
+
+def test_a_file_of_test_requirements_is_read_and_conda_gets_no_exact_pins(described):
+    settings = '[tool.cibuildwheel]\ntest-command = "pytest"\ntest-requires = "-r {project}/a.txt"'
+    spec, _ = described(settings, {"a.txt": "pytest==8.1.2  # why\n\n-r a.txt\n"})
+    assert spec.test.needs == Needs(("pytest",), ("pytest==8.1.2",))
+
+
+def test_the_programs_that_setup_py_runs_are_required(described):
+    spec, _ = described(files={"setup.py": "run('cmake')", "setupinfo.py": "run('xslt-config')"})
+    assert spec.requirements.build == ("cmake", "make")
+    assert spec.requirements.host == ("setuptools", "libxslt")
 
 
 @pytest.mark.parametrize(

@@ -171,11 +171,23 @@ PROJECTS = {
 }
 
 
-# It runs a tool of its own, which must not get the level. Its rules need no download.
+def _native_rules(names):
+    """What Bazel 6 would download only passes these on to the rules that it has built in."""
+    return "".join(f"def {name}(**given): native.{name}(**given)\n" for name in names.split())
+
+
+# It runs a tool of its own, which must not get the level.
 BAZEL = _PROGRAM | {
     ".bazelversion": "6.5.0\n",
     "VERSION": "1.10\n",
-    "WORKSPACE": "",
+    "WORKSPACE": """
+        local_repository(name = "rules_cc", path = "rules")
+        local_repository(name = "rules_java", path = "rules")
+    """,
+    ".bazelignore": "rules",
+    **dict.fromkeys(["rules/WORKSPACE", "rules/cc/BUILD", "rules/java/BUILD"], ""),
+    "rules/cc/defs.bzl": _native_rules("cc_binary cc_library cc_toolchain cc_toolchain_suite"),
+    "rules/java/defs.bzl": _native_rules("java_import java_runtime java_toolchain"),
     "BUILD": """
         cc_binary(name = "probe", srcs = ["probe.c", "level.h", "made.h"])
         genrule(

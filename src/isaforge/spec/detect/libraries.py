@@ -53,9 +53,9 @@ _PACKAGES = {
     "libjpeg-turbo": "jpeg",
     "liblapack": "lapack",
     "liblzma-devel": "lzma",
-    "libnetcdf": "netcdf",
+    "libnetcdf": "nc netcdf",
     "libpng": "png",
-    "libpq": "pq postgresql",
+    "libpq": "pg pq postgresql",
     "librdkafka": "rdkafka",
     "libsndfile": "sndfile",
     "libsodium": "sodium",
@@ -113,6 +113,12 @@ def libraries_of(tree: Path, file: str) -> tuple[tuple[str, ...], tuple[str, ...
                 " add its conda package to requirements.host"
             )
     return tuple(dict.fromkeys(packages)), tuple(warnings)
+
+
+def configured_libraries(script: str) -> list[str]:
+    """The packages whose own programs, such as `xml2-config`, a script asks for flags."""
+    names = re.findall(r"""["'](\w+)[-_]config["']""", script)
+    return list(dict.fromkeys(_BY_ALIAS[name] for name in names if name in _BY_ALIAS))
 
 
 def _mentions(pattern: str, text: str) -> Iterator[tuple[int, str]]:

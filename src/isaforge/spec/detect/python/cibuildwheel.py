@@ -12,7 +12,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from isaforge.spec.detect.project import table
+from isaforge.spec.detect.project import table, text_of
 from isaforge.spec.markers import name_of
 
 _PLACE = re.compile(r"\{(?:project|package)\}(?:/([\w./+-]*))?")
@@ -20,6 +20,9 @@ _TEST_FOLDER = re.compile(r"tests?|testing")
 # These describe cibuildwheel's container, or where its pip looks.
 _CONTAINER_VARIABLE = re.compile(r"(PIP|UV|CIBW|AUDITWHEEL|MACOSX|S?CCACHE)_.*|CC|CXX|FC|.*PATH")
 _CONTAINER_VALUE = re.compile(r"[$`]|(^|[\s=:,]|-[IL])/|\{(project|package)\}")
+# A conda build links to conda's libraries, and its newer compiler has more warnings.
+_WHEEL_POLICY = re.compile(r".*(STATIC|BUNDLE|VENDOR|WERROR|WARNINGS_AS_ERRORS).*|.*_VERSION")
+_INSTALLS = re.compile(r"\b(install|add|bash|sh|make|python3?)\b")
 # A `dev` group holds these beside what the tests need.
 _DEVELOPER_TOOL = re.compile(
     r"black|build|check-manifest|codecov|cogapp|coveralls|flake8.*|ipython|isort|mkdocs.*|mypy|nox"
@@ -44,24 +47,26 @@ def cibuildwheel_settings(tree: Path, pyproject: dict[str, Any]) -> Settings:
     options = table(pyproject, "tool.cibuildwheel") | table(pyproject, "tool.cibuildwheel.linux")
     settings = Settings()
     for name, value in _pairs(options.get("environment", {})):
-        own = re.sub(rf"\$({name}\b|\{{{name}\}})", "", value).strip()
+        own = re.sub(rf"\$\{{?{re.escape(name)}\b\}}?|-Werror(?!\S)", "", value).strip()
         if _CONTAINER_VARIABLE.fullmatch(name):
             continue
-        if _CONTAINER_VALUE.search(own):
+        if _WHEEL_POLICY.fullmatch(name):
+            settings.leave(f"the variable {name}", "it seems to be meant for PyPI's wheels alone")
+        elif _CONTAINER_VALUE.search(own):
             settings.leave(f"the variable {name}", "its value depends on cibuildwheel's container")
-        else:
+        elif own:
             settings.environment[name] = own
     for name, value in _pairs(options.get("config-settings", {})):
         if _CONTAINER_VALUE.search(value):
             settings.leave(f"the setting {name}", "its value depends on cibuildwheel's container")
         else:
             settings.args.append(f"-C{name}={value}")
-    for key in filter(options.get, ("before-all", "before-build", "before-test")):
-        if re.search(r"\b(install|add|bash|sh|make|python3?)\b|\.sh\b", str(options[key])):
+    for key in filter(options.get, ("before-all", "before-build")):
+        if _INSTALLS.search(str(options[key])):
             settings.leave(key, "if it installs something, add that to the requirements")
     _take_tests(settings, tree, options)
     if settings.commands:
-        wanted, said = _test_requirements(options, pyproject), " ".join(settings.commands)
+        wanted, said = _test_requirements(tree, options, pyproject), " ".join(settings.commands)
         settings.requires = [
             each
             for each in dict.fromkeys(wanted)
@@ -92,16 +97,27 @@ def _take_tests(settings: Settings, tree: Path, options: dict[str, Any]) -> None
     commands = [each.strip() for each in ([command] if isinstance(command, str) else command)]
     places = [match[1] or "" for each in commands for match in _PLACE.finditer(each)]
     files = [*_words(options.get("test-sources", [])), *(_holder(tree, each) for each in places)]
-    if missing := [
-        each for each in [*places, *files] if ".." in each or not (tree / each).exists()
-    ]:
-        settings.leave("test-command", f"the source has no {missing[0]}")
-    elif any("{wheel}" in each for each in commands):
-        settings.leave("test-command", "it needs a wheel's file, which a conda package lacks")
+    if not commands:
+        return
+    if obstacle := _obstacle(tree, options, " ".join(commands), [*places, *files]):
+        settings.leave("test-command", obstacle)
     else:
         files += ["conftest.py"] * (bool(places) and (tree / "conftest.py").is_file())
         settings.files = list(dict.fromkeys(files))
         settings.commands = [_PLACE.sub(lambda m: m[1] or ".", each) for each in commands if each]
+
+
+def _obstacle(tree: Path, options: dict[str, Any], command: str, paths: list[str]) -> str | None:
+    """Why the tests might fail for a good build, which would then not be published."""
+    if missing := [each for each in paths if ".." in each or not (tree / each).exists()]:
+        return f"the source has no {missing[0]}"
+    if "wheel" in command:
+        return "it is about wheels, and a spec's tests run on conda packages too"
+    if "" in paths and not re.search("pytest|unittest", command):
+        return "it needs the whole source tree"
+    if _INSTALLS.search(str(options.get("before-test", ""))):
+        return "it needs what before-test installs"
+    return None
 
 
 def _holder(tree: Path, place: str) -> str:
@@ -115,7 +131,9 @@ def _holder(tree: Path, place: str) -> str:
     return str(next(folders, path))
 
 
-def _test_requirements(options: dict[str, Any], pyproject: dict[str, Any]) -> Iterator[str]:
+def _test_requirements(
+    tree: Path, options: dict[str, Any], pyproject: dict[str, Any]
+) -> Iterator[str]:
     own = canonicalize_name(table(pyproject, "project").get("name", ""))
     extras = _by_name(table(pyproject, "project.optional-dependencies"))
     groups = _by_name(table(pyproject, "dependency-groups"))
@@ -125,10 +143,14 @@ def _test_requirements(options: dict[str, Any], pyproject: dict[str, Any]) -> It
         for entry in entries:
             if isinstance(entry, dict):
                 yield from expanded(groups.pop(canonicalize_name(entry["include-group"]), ()))
+            elif entry.endswith(".txt"):
+                file = _PLACE.sub(lambda place: place[1] or "", entry.removeprefix("-r").strip())
+                lines = re.sub(r"(?m)\s*#.*|.*\.txt$", "", text_of(tree, file)).splitlines()
+                yield from expanded(lines)
             elif (requirement := _parsed(entry)) and canonicalize_name(requirement.name) == own:
                 for extra in sorted(requirement.extras):
                     yield from expanded(extras.pop(canonicalize_name(extra), ()))
-            elif requirement and not entry.endswith(".txt"):
+            elif requirement:
                 yield entry
 
     yield from expanded(_words(options.get("test-requires", [])))

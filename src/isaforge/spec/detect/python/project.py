@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from isaforge.base.progress import Progress
 from isaforge.base.text import read_text
 from isaforge.conda.from_wheels.requirements import conda_name
-from isaforge.spec.detect.libraries import libraries_of
+from isaforge.spec.detect.libraries import configured_libraries, libraries_of
 from isaforge.spec.detect.native import cmake_wants_cxx
 from isaforge.spec.detect.project import Project, first_match, languages_in, text_of, toml_of
 from isaforge.spec.detect.python.cibuildwheel import cibuildwheel_settings
@@ -31,6 +31,8 @@ _DRIVEN = {
     "CMakeLists.txt": ("cmake|scikit.build", ("cmake", "ninja", "make")),
     "meson.build": ("meson", ("ninja", "pkg-config")),
 }
+_CALLED = {"pkg.?config": ("pkg-config",), "[\"']cmake[\"']": ("cmake", "make")}
+"""Programs that a setup.py runs itself."""
 _COMPILED = re.compile(r"\.(c|cc|cpp|cxx|cu|pyx|rs|go|zig|f|f\d\d)", re.IGNORECASE)
 _CXX = re.compile(
     r"(?i)language\W+c(\+\+|pp)|libcpp|cplus|std=(c|gnu)\+\+|'cpp'|pythran|pybind11|nanobind"
@@ -57,7 +59,7 @@ def python_project(tree: Path, progress: Progress) -> Project:
     if not _compiles_anything(tree):
         warnings.append("the project seems to have no code to compile, so levels gain it nothing")
     settings = cibuildwheel_settings(tree, pyproject)
-    needs = conda_requirements(settings.requires, python_min)
+    needs = conda_requirements(map(_unpinned, settings.requires), python_min)
     warnings += [*settings.warnings, *(f"for conda, {each}" for each in needs.unmapped)]
     return Project(
         BuildSettings(
@@ -85,6 +87,11 @@ def python_project(tree: Path, progress: Progress) -> Project:
     )
 
 
+def _unpinned(requirement: str) -> str:
+    """conda-forge does not have every release of a test tool."""
+    return re.sub(r"^([^;=]*)==\s*[\w.*]+", r"\1", requirement)
+
+
 def _requirements(
     tree: Path, metadata: ProjectMetadata, python_min: str | None
 ) -> tuple[Requirements, list[str]]:
@@ -92,7 +99,8 @@ def _requirements(
     backend = conda_requirements(wanted, python_min)
     run = conda_requirements(metadata.requires, python_min)
     programs = [each for each in backend.specs if name_of(each) in _PROGRAMS]
-    host = [each for each in backend.specs if each not in programs]
+    ranged = {name_of(each) for each in backend.specs if " " in each and ";" not in each}
+    host = [each for each in backend.specs if each not in programs and each not in ranged]
     warnings = [f"for conda, {each}" for each in backend.unmapped + run.unmapped]
     said = " ".join([*backend.specs, text_of(tree, "setup.py")]).lower()
     build_files = ["setup.py", "setup.cfg", "pyproject.toml"]
@@ -104,8 +112,11 @@ def _requirements(
         packages, unknown = libraries_of(tree, file)
         host += [package for package in packages if package not in map(name_of, host)]
         warnings += unknown
-    if re.search("pkg-?config", said) and "pkg-config" not in programs:
-        programs.append("pkg-config")
+    scripts = "".join(read_text(path) for path in sorted(tree.glob("setup*.py")))
+    host += [each for each in configured_libraries(scripts) if each not in map(name_of, host)]
+    for sign, tools in _CALLED.items():
+        if re.search(sign, scripts):
+            programs += [tool for tool in tools if tool not in map(name_of, programs)]
     return Requirements(tuple(programs), tuple(host), run.specs), warnings
 
 
@@ -117,7 +128,8 @@ def _languages(tree: Path, requirements: Requirements) -> tuple[str, ...]:
     settings = [said, text_of(tree, "meson.build"), text_of(tree, "pyproject.toml")]
     needs_cxx |= any(map(_CXX.search, chain(settings, map(read_text, cython))))
     languages = languages_in(tree, *["cxx"] * needs_cxx)
-    return tuple(each for each in languages if each != "rust" or re.search("maturin|rust", said))
+    builds_rust = re.search("maturin|rust", " ".join(requirements.host))
+    return tuple(each for each in languages if each != "rust" or builds_rust)
 
 
 def backend_packages(tree: Path) -> set[str]:
