@@ -7,10 +7,13 @@ import ssl
 import sys
 
 import pytest
+from pip._internal.configuration import Configuration
 
 from isaforge.base import package_index
 from isaforge.base.download import RemoteFile, download, fetch
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.files import write_file
+from isaforge.base.network.pip_settings import pip_settings
 from isaforge.base.package_index import configured_indexes, project_files
 from support.packages import pack_wheel
 from support.programs import need, run
@@ -157,8 +160,8 @@ def test_pips_proxy_carries_the_request(server, pip_conf, tmp_path):
     assert (proxy.requests, server.requests) == ([f"{server.url}/simple/demo/"], [])
 
 
-def test_pips_timeout_and_retries_hold_though_pip_is_told_to_be_quiet(server, pip_conf):
-    pip_conf(timeout=0.2, retries=1, quiet=1)
+def test_pips_timeout_and_retries_hold(server, pip_conf):
+    pip_conf(timeout=0.2, retries=1)
     server.fail("/demo/", "silence")
     with pytest.raises(IsaforgeError, match="does not answer"):
         got(f"{server.url}/simple")
@@ -188,6 +191,22 @@ def test_every_place_that_pip_looks_in_is_read(server, wheel, pip_conf, tmp_path
     assert "versions: 9, 1.0" in run(*pip).stdout
     with pytest.raises(IsaforgeError, match="HTTP 403"):
         package_index.configured_files("other")
+
+
+@pytest.mark.parametrize("named", ["pip.conf", "missing.conf", os.devnull])
+def test_the_configuration_is_read_as_pip_reads_it(tmp_path, monkeypatch, named):
+    files = ["system/pip/pip.conf", ".pip/pip.conf", "pip/pip.conf", "pip.conf"]
+    for rank, name in enumerate(files):
+        lines = [f"--Option_{later} = {name}\n  more" for later in range(rank, len(files))]
+        write_file(tmp_path / name, "\n".join(["[global]", *reversed(lines), "[install]", "a: %b"]))
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "system"))
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / named))
+    monkeypatch.setenv("PIP_FIND_LINKS", "a b")
+    # `pip config list` does not list its files in their order of precedence.
+    pips = Configuration(isolated=False)
+    pips.load()
+    keys = {key for _, options in pips.items() for key in options}
+    assert pip_settings().listed == {key: pips.get_value(key) for key in keys}
 
 
 def test_a_json_page_gives_sizes_and_separate_metadata(server, wheel):

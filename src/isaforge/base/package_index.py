@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,21 +90,30 @@ def project_names(index: str) -> list[str]:
 
 def configured_indexes() -> list[str]:
     """The indexes that pip would use here, the main one first."""
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
     settings = pip_settings()
-    main = settings.text("index-url", "pypi-url") or PYPI_SIMPLE_ENDPOINT
+    main = settings.text("index-url", "pypi-url") or default_index()
     return [] if settings.is_on("no-index") else [main, *settings.values("extra-index-url")]
 
 
+def default_index() -> str:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    return PYPI_SIMPLE_ENDPOINT
+
+
 def configured_files(project: str) -> list[IndexFile]:
-    """A project's files on all of pip's indexes, then at its `find-links`.
+    """A project's files on all of pip's indexes, then at its `find-links`."""
+    return files_at(project, configured_indexes(), pip_settings().values("find-links"))
+
+
+def files_at(project: str, indexes: Sequence[str], find_links: Sequence[str]) -> list[IndexFile]:
+    """A project's files on each index, then in each folder or page of links.
 
     A place that lacks the project is passed over. A refusal is an error only if no place has it.
     """
     name = canonicalize_name(project)
-    places = [(_index_page, index) for index in configured_indexes()]
-    places += [(_find_links, place) for place in pip_settings().values("find-links")]
+    places = [(_index_page, index) for index in indexes]
+    places += [(_find_links, place) for place in find_links]
     files: list[IndexFile] = []
     refusal = None
     for read, place in places:

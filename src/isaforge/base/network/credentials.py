@@ -7,14 +7,14 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
-
-from requests import PreparedRequest
-from requests.auth import AuthBase, HTTPBasicAuth
-from requests.utils import get_netrc_auth
 
 from isaforge.base.process import run
 from isaforge.base.text import redact
+
+if TYPE_CHECKING:
+    from requests import PreparedRequest
 
 Login = tuple[str, str]
 
@@ -22,7 +22,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True, repr=False)
-class Credentials(AuthBase):
+class Credentials:
     """A login comes from the URL itself, a configured address on its server, or `.netrc`."""
 
     addresses: tuple[str, ...] = ()
@@ -34,6 +34,8 @@ class Credentials(AuthBase):
     _from_keyring: dict[str, Login | None] = field(default_factory=dict, init=False)
 
     def __call__(self, request: PreparedRequest) -> PreparedRequest:
+        from requests.auth import HTTPBasicAuth
+
         url = request.url = self._with_token(request.url or "")
         if login := self._from_keyring.get(_host(url)) or self._login(url):
             HTTPBasicAuth(*(part.encode() for part in login))(request)
@@ -51,6 +53,8 @@ class Credentials(AuthBase):
         return self._from_keyring[host] is not None
 
     def _login(self, url: str) -> Login | None:
+        from requests.utils import get_netrc_auth
+
         nearest_first = sorted(
             (each for each in self.addresses if _same_server(each, url)),
             key=lambda each: -_shared_steps(redact(each), url),

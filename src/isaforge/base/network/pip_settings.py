@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import ast
+import configparser
 import functools
 import os
 import sys
-import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.network.credentials import Credentials
-from isaforge.base.network.session import Network, Session
-from isaforge.base.process import run
 from isaforge.base.text import redact
+
+if TYPE_CHECKING:
+    from isaforge.base.network.session import Network, Session
 
 _SCOPES = (":env:", "install", "global")
 """In falling order of precedence."""
 _YES = ("1", "true", "yes", "on", "y", "t")
-_asking = threading.Lock()
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +44,8 @@ class PipSettings:
         return self.text(name).lower() in _YES
 
     def network(self) -> Network:
+        from isaforge.base.network.session import Network
+
         proxy, usual = self.text("proxy"), Network()
         if proxy and "://" not in proxy:
             proxy = f"http://{proxy}"
@@ -83,11 +87,9 @@ class PipSettings:
 
 
 def pip_settings() -> PipSettings:
-    """Ask pip, once for as long as the variables that steer it stay the same."""
+    """Read pip's files and variables, once for as long as the variables stay the same."""
     steering = ("PIP_", "HOME", "XDG_CONFIG", "APPDATA")
-    variables = frozenset(item for item in os.environ.items() if item[0].startswith(steering))
-    with _asking:
-        return _ask_pip(variables)
+    return _read(frozenset(item for item in os.environ.items() if item[0].startswith(steering)))
 
 
 def new_pip_session() -> Session:
@@ -95,27 +97,44 @@ def new_pip_session() -> Session:
 
 
 @functools.lru_cache(maxsize=1)
-def _ask_pip(_variables: frozenset[tuple[str, str]]) -> PipSettings:
-    # `--verbose` undoes a configured `quiet`, under which pip would list nothing.
-    command = [
-        sys.executable,
-        "-P",
-        "-X",
-        "utf8",
-        "-m",
-        "pip",
-        "config",
-        "list",
-        *["--verbose"] * 3,
-    ]
-    result = run(command)
-    if result.status:
-        said = redact((result.errors or result.output).strip())
-        raise _wrong(f"pip cannot read its configuration: {said}")
-    lines = (line.partition("=") for line in result.output.splitlines())
+def _read(variables: frozenset[tuple[str, str]]) -> PipSettings:
+    options = []
+    for path in filter(os.path.isfile, _files()):
+        parser = configparser.RawConfigParser()
+        try:
+            parser.read(path, encoding="locale")
+        except (configparser.Error, UnicodeError) as error:
+            raise _wrong(f"pip's {path} cannot be read: {redact(str(error))}") from None
+        options += [(scope, *item) for scope in parser.sections() for item in parser.items(scope)]
+    options += [(":env:", name[4:], value) for name, value in variables if name.startswith("PIP_")]
     return PipSettings(
-        {key: ast.literal_eval(value) for key, _, value in lines if key.startswith(_SCOPES)}
+        {
+            f"{scope}.{name.lower().replace('_', '-').removeprefix('--')}": value
+            for scope, name, value in options
+        }
     )
+
+
+def _files() -> list[Path]:
+    """The places that pip's manual names, in rising order of precedence."""
+    named = os.environ.get("PIP_CONFIG_FILE", "")
+    if named == os.devnull:
+        return []
+    folders, home = (
+        platformdirs.PlatformDirs("pip", False, roaming=True, multipath=True),
+        Path.home(),
+    )
+    system = list(map(Path, folders.site_config_dir.split(os.pathsep)))
+    user = [home / ("pip" if os.name == "nt" else ".pip"), folders.user_config_path]
+    if sys.platform == "darwin" and not user[-1].is_dir():
+        user[-1] = home / ".config" / "pip"
+    elif sys.platform == "linux":
+        system.append(Path("/etc"))
+    places = [*system, *([] if Path(named).is_file() else user), Path(sys.prefix)]
+    return [
+        *(place / ("pip.ini" if os.name == "nt" else "pip.conf") for place in places),
+        Path(named),
+    ]
 
 
 def _wrong(message: str) -> IsaforgeError:
