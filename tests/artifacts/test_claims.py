@@ -31,10 +31,30 @@ def test_a_gate_claims_the_lowest_level_that_a_solver_admits(gate, version):
         "__archspec 1.* x86_64_v3",
         "__archspec 1=haswell",
         "__archspec * zen[23]",
+        "__archspec 1.* ^(x86_64_v3|haswell|icelake)$",
+        "__archspec=1=^zen[23]$",
+        "__archspec * ^(?=.*well).*$",
+        '__archspec[build="x86_64_v3"]',
+        "__archspec[build=haswell]",
+        "__archspec [version='1.*', build='^(zen[2-9]{1,2}|haswell)$']",
+        "__archspec 1.*[build='zen*']",
     ],
 )
 def test_every_spelling_of_a_dependency_is_read(dependency):
     assert conda_claim([dependency]).level == 3
+
+
+@pytest.mark.parametrize(
+    "dependency",
+    [
+        "__archspec * ^(core2|haswell)$",
+        "__archspec * ^(haswell$",
+        "__archspec[version='1.*']",
+        "_x86_64-microarch-level[version='>=3', when='__linux']",
+    ],
+)
+def test_a_dependency_that_may_admit_an_old_cpu_claims_no_level(dependency):
+    assert conda_claim([dependency]).level == 1
 
 
 def test_a_feature_gate_claims_its_feature_and_no_level_above():

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from packaging.tags import cpython_tags, parse_tag
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.conda.from_wheels.convert import ConversionOptions, convert_wheels
@@ -130,6 +131,41 @@ def test_dependencies_that_differ_by_python_give_a_package_for_each(tmp_path, fo
         ("python >=3.10,<3.12.0a0", "tomli"),
         ("python >=3.12",),
     ]
+
+
+@pytest.fixture(scope="module")
+def both_threadings(tmp_path_factory):
+    """Pythons with and without a GIL, which depend on each other's markers as conda-forge's do."""
+    upstream = Upstream(tmp_path_factory.mktemp("threadings"))
+    upstream.add("pip", "1")
+    for version in ("3.15", "3.16"):
+        gil = f"cp{version.replace('.', '')}"
+        for abi in (gil, f"{gil}t"):
+            upstream.add("python_abi", version, build=f"0_{abi}")
+            marker = f"python_abi {version}.* *_{abi}"
+            upstream.add("python", f"{version}.0", build=f"0_{abi}", depends=[marker])
+        upstream.add("cpython", f"{version}.0", depends=[f"python {version}.*"])
+        upstream.add("python-gil", f"{version}.0", depends=[f"python_abi * *_{gil}"])
+    return upstream.publish()
+
+
+@pytest.mark.parametrize("abi", ["cp315", "cp315t", "abi3", "abi3t", "abi3.abi3t"])
+def test_a_package_goes_into_the_pythons_that_pip_puts_its_wheel_in(tmp_path, both_threadings, abi):
+    tag = f"cp315-{abi}-linux_x86_64"
+    channel = convert([wheel(tmp_path, tag=tag)], tmp_path / "out", both_threadings).folder
+    for minor, python in [(15, "cp315"), (15, "cp315t"), (16, "cp316"), (16, "cp316t")]:
+        for_pip = parse_tag(tag) & set(cpython_tags((3, minor), [python], ["linux_x86_64"]))
+        specs, channels = ["demo", f"python=*=*_{python}"], [channel, both_threadings]
+        assert bool(would_install("micromamba", specs, channels, "core2")) == bool(for_pip), python
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("solver", ["libmamba", "micromamba"])
+def test_an_abi3_wheel_stays_out_of_conda_forges_free_threaded_python(tmp_path, solver):
+    path = wheel(tmp_path, tag="cp39-abi3-linux_x86_64")
+    channels = [convert([path], tmp_path / "out", "conda-forge").folder, "conda-forge"]
+    assert would_install(solver, ["demo", "python=3.14=*_cp314"], channels, "core2")
+    assert not would_install(solver, ["demo", "python=3.14=*_cp314t"], channels, "core2")
 
 
 def test_a_wheel_converted_earlier_serves_as_a_dependency(tmp_path, forge):

@@ -6,7 +6,7 @@ import operator
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from typing import Literal
 
 from isaforge.artifacts.variant import Properties, features_in, level_in
@@ -94,6 +94,8 @@ def _promise_of(dependency: str) -> frozenset[str] | None:
     if not match:
         return None
     name, rest = match["name"], match["rest"]
+    if _bracketed("when", rest) is not None:
+        return None
     if name in (LEVEL_GATE, CONDA_FORGE_GATE):
         version = _version_in(rest)
         return level_features(next((n for n in LEVELS if _admits(version, n)), 1))
@@ -101,16 +103,29 @@ def _promise_of(dependency: str) -> frozenset[str] | None:
         feature = feature_named(name.removeprefix(FEATURE_GATE_PREFIX))
         return with_prerequisites([feature]) if feature else None
     if name == "__archspec":
-        return _common_to_cpus(re.split(r"[\s=]", rest)[-1])
+        return _common_to_cpus(_build_in(rest))
     return None
 
 
 def _version_in(constraint: str) -> str:
     """The version part of `>=3`, `3.* *_haswell`, `=3=0_zen` or `[version=">=3"]`."""
-    if bracketed := re.search(r"version\s*=\s*['\"]?([^'\"\]]+)", constraint):
-        constraint = bracketed[1]
+    constraint = _bracketed("version", constraint) or constraint
     packed = re.sub(r"\s*([,|])\s*|([<>=])\s+", r"\1\2", constraint)
     return re.split(r"\s|(?<=[\d*])=", packed)[0]
+
+
+def _build_in(constraint: str) -> str:
+    """The build part of `1.* zen2`, `=1=zen2`, `* ^(zen2|zen3)$` or `[build="zen2"]`."""
+    if bracketed := _bracketed("build", constraint):
+        return bracketed
+    if expression := re.search(r"\^.*\$", constraint):
+        return expression[0]
+    return re.split(r"[\s=]", re.sub(r"\s*\[\w+\s*=.*", "", constraint))[-1]
+
+
+def _bracketed(key: str, constraint: str) -> str | None:
+    match = re.search(rf"""[\[,]\s*{key}\s*=\s*(?:"(.*?)"|'(.*?)'|([^,\]]*))""", constraint)
+    return match and (match[1] or match[2] or match[3] or "").strip()
 
 
 def _admits(version: str, level: int) -> bool:
@@ -131,8 +146,12 @@ def _holds(comparison: str, level: int) -> bool:
 def _common_to_cpus(pattern: str) -> frozenset[str] | None:
     from isaforge.isa.names import archspec_names, named_cpu
 
-    cpus = [named_cpu(name) for name in archspec_names() if fnmatchcase(name, pattern)]
-    features = [cpu.features for cpu in cpus]
+    is_expression = pattern.startswith("^") and pattern.endswith("$")
+    try:
+        names = re.compile(pattern if is_expression else f"^{translate(pattern)}", re.IGNORECASE)
+    except (re.error, OverflowError, RecursionError):
+        return None
+    features = [named_cpu(name).features for name in archspec_names() if names.search(name)]
     return frozenset.intersection(*features) if features else None
 
 

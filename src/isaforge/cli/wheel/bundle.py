@@ -44,11 +44,11 @@ def command(
     """
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
-    from isaforge.report.wheels.files import bundle_document, show_bundle
+    from isaforge.report.wheels.files import bundle_document, refused_bundle_document, show_bundle
     from isaforge.wheels.bundle import BundleOptions, bundle_wheels
 
     options = BundleOptions(split, python_from, name, accepted_by(spec))
-    with refusal_as_finding():
+    with refusal_as_finding(refused_bundle_document if as_json else None):
         result = bundle_wheels(wheels, output, options, TerminalProgress())
     if as_json:
         print_json(bundle_document(result))

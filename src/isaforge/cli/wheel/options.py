@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,12 +47,16 @@ def accepted_by(spec: Path | None) -> tuple[Accepted, ...]:
 
 
 @contextmanager
-def refusal_as_finding() -> Iterator[None]:
+def refusal_as_finding(document: Callable[[str], dict[str, object]] | None) -> Iterator[None]:
+    """`document` makes what `--json` prints of a refusal."""
     from isaforge.audit.checks.level import LevelError
     from isaforge.report import terminal
+    from isaforge.report.document import print_json
 
     try:
         yield
     except LevelError as refusal:
         terminal.error(refusal)
+        if document:
+            print_json(document(refusal.message))
         raise click.exceptions.Exit(Exit.FINDING) from None

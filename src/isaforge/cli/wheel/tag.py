@@ -24,10 +24,10 @@ def command(
     """
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
-    from isaforge.report.wheels.files import show_tagged, tagged_document
+    from isaforge.report.wheels.files import refused_tag_document, show_tagged, tagged_document
     from isaforge.wheels.tag import tag_wheels
 
-    with refusal_as_finding():
+    with refusal_as_finding(refused_tag_document if as_json else None):
         tagged = tag_wheels(wheels, level, output, accepted_by(spec), TerminalProgress())
     if as_json:
         print_json(tagged_document(tagged))

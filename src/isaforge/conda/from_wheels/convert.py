@@ -27,6 +27,9 @@ from isaforge.conda.solver import Solver, System
 from isaforge.isa.features import ordered
 from isaforge.levels.names import level_tag
 
+_GIL_FROM = Version("3.9")
+"""The first Python for which conda-forge has `python-gil`."""
+
 
 @dataclass(frozen=True)
 class ConversionOptions:
@@ -101,7 +104,10 @@ class _Planner:
         known = self._known(subdir)
 
         def mapped(python: str) -> MappedRequirements:
-            return map_requirements(wheel.requirements, python, subdir, known, self.options.renamed)
+            own = map_requirements(wheel.requirements, python, subdir, known, self.options.renamed)
+            return (
+                _with_gil(own, known) if wheel.needs_gil and Version(python) >= _GIL_FROM else own
+            )
 
         groups = [(list(pythons), needs) for needs, pythons in groupby(wheel.pythons, mapped)]
         packages = tuple(
@@ -118,6 +124,9 @@ class _Planner:
         ceiling = "" if unbounded else f",<3.{int(last.split('.')[1]) + 1}.0a0"
         floor = first.removesuffix(".0")
         python = (wheel.abi or f"py{floor.replace('.', '')}").replace("cp", "py")
+        constrains = [f"python_abi {first}.* *_{wheel.abi}"] if wheel.abi else []
+        if wheel.needs_free_threading:
+            python, constrains = f"{python}t", ["python_abi * *t"]
         return Package(
             self.name,
             # A local part, as in 2.4.0+noavx, would decide between the builds before the gate can.
@@ -125,7 +134,7 @@ class _Planner:
             f"{python}_{_build_suffix(gate)}",
             gate.rank,
             depends=(f"python >={floor}{ceiling}", *wheel.system, *specs, *gate.dependencies),
-            constrains=(f"python_abi {first}.* *_{wheel.abi}",) if wheel.abi else (),
+            constrains=tuple(constrains),
             subdir=wheel.subdir or self.platform,
             summary=wheel.summary,
             license=wheel.license,
@@ -144,6 +153,14 @@ class _Planner:
             return Solver(channels, System(subdir))
 
         return functools.cache(lambda name: solver().has(name))
+
+
+def _with_gil(needs: MappedRequirements, known: Callable[[str], bool]) -> MappedRequirements:
+    """What CEP 20 gives an abi3 package, to keep it out of free-threaded Python."""
+    if known("python-gil"):
+        return replace(needs, specs=("cpython", "python-gil", *needs.specs))
+    reason = "python-gil: in none of the channels, so nothing keeps it from free-threaded Python"
+    return replace(needs, unmapped=(*needs.unmapped, reason))
 
 
 def _package_name(wheels: Sequence[WheelInConda], given: str | None) -> str:

@@ -19,6 +19,7 @@ from isaforge.conda.package import PREFIX_PLACEHOLDER, Content
 
 _LAST_MINOR = 30
 """Far enough ahead that no marker names a later Python."""
+_FIRST_FREE_THREADED = 13
 _DATA_FOLDERS = {
     "purelib": "site-packages/",
     "platlib": "site-packages/",
@@ -47,6 +48,15 @@ class WheelInConda:
     @property
     def open_ended(self) -> bool:
         return self.pythons[-1] == f"3.{_LAST_MINOR}"
+
+    @property
+    def needs_gil(self) -> bool:
+        """It is for the stable ABI of Pythons with a GIL alone, and crashes in the others."""
+        return _stable_abis(self.name) == {"abi3"}
+
+    @property
+    def needs_free_threading(self) -> bool:
+        return _stable_abis(self.name) == {"abi3t"}
 
 
 def read_wheel(path: Path) -> WheelInConda:
@@ -131,6 +141,10 @@ def _platform(name: WheelName, path: Path) -> tuple[str | None, tuple[str, ...]]
     )
 
 
+def _stable_abis(name: WheelName) -> set[str]:
+    return {"abi3", "abi3t"}.intersection(name.abi.split("."))
+
+
 def _pythons(name: WheelName, requires_python: str, path: Path) -> tuple[str, ...]:
     try:
         allowed = SpecifierSet(requires_python)
@@ -140,8 +154,10 @@ def _pythons(name: WheelName, requires_python: str, path: Path) -> tuple[str, ..
     for match in filter(
         None, (re.fullmatch(r"(py|cp)3(\d*)", each) for each in name.python.split("."))
     ):
-        first, alone = int(match[2] or 0), match[1] == "cp" and name.abi != "abi3"
+        first, alone = int(match[2] or 0), match[1] == "cp" and not _stable_abis(name)
         minors.update([first] if alone else range(first, _LAST_MINOR + 1))
+    if _stable_abis(name) == {"abi3t"}:
+        minors -= set(range(_FIRST_FREE_THREADED))
     fitting = [n for n in sorted(minors) if f"3.{n}.0" in allowed or f"3.{n}.99" in allowed]
     if not fitting:
         raise IsaforgeError(f"{path} is not for CPython 3", "use a wheel that is")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 # Projects whose name on conda-forge is another, or means something else there.
 _RENAMED = {
@@ -108,7 +110,8 @@ def _spellings(pypi_name: str) -> list[str]:
 
 
 def _spec(name: str, specifiers: SpecifierSet) -> str:
-    versions = ",".join(map(_version_spec, sorted(specifiers, key=_lower_bounds_first)))
+    clauses = map(_version_spec, sorted(specifiers, key=_lower_bounds_first))
+    versions = ",".join(filter(None, clauses))
     return f"{name} {versions}".strip()
 
 
@@ -117,12 +120,21 @@ def _lower_bounds_first(specifier: Specifier) -> tuple[bool, str]:
 
 
 def _version_spec(specifier: Specifier) -> str:
-    operator, version = specifier.operator, specifier.version.partition("+")[0]
+    """One clause of PEP 440, in conda's terms. conda packages have no local versions."""
+    operator = specifier.operator.replace("===", "==")
+    try:
+        version = Version(specifier.version.removesuffix(".*"))
+    except InvalidVersion:
+        return operator + specifier.version
+    epoch = f"{version.epoch}!" if version.epoch else ""
+    if specifier.version.endswith(".*"):
+        return f"{operator.removeprefix('==')}{version}.*"
     if operator == "~=":
-        return f">={version},{version.rpartition('.')[0]}.*"
-    if operator in ("==", "==="):
-        return version if version.endswith(".*") else f"=={version}"
-    return operator + version
+        return f">={version},{epoch}{'.'.join(map(str, version.release[:-1]))}.*"
+    if operator == "<" and not (version.is_prerelease or version.is_postrelease):
+        # To conda 2.0.0rc1 is below 2, and 2rc1 below 2.0a0. Neither is below 2a0.
+        return f"<{re.sub(r'([.]0)+$', '', version.base_version)}a0"
+    return "" if operator == "!=" and version.local else operator + version.public
 
 
 def _markers(python: str, platform: str) -> dict[str, str]:

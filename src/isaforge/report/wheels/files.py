@@ -28,7 +28,12 @@ def tagged_document(tagged: Sequence[TaggedWheel]) -> dict[str, object]:
         }
         for wheel in tagged
     ]
-    return {"wheels": wheels, "warnings": [each for wheel in tagged for each in wheel.warnings]}
+    warnings = [each for wheel in tagged for each in wheel.warnings]
+    return {"refused": None, "wheels": wheels, "warnings": warnings}
+
+
+def refused_tag_document(reason: str) -> dict[str, object]:
+    return {"refused": reason, "wheels": [], "warnings": []}
 
 
 def show_tagged(tagged: Sequence[TaggedWheel]) -> None:
@@ -71,7 +76,11 @@ def bundle_document(result: BundleResult) -> dict[str, object]:
         for build, source in zip(result.builds, result.sources, strict=True)
     ]
     wheels = [{"path": str(path), "size": path.stat().st_size} for path in result.wheels]
-    return {"wheels": wheels, "builds": builds, "warnings": result.warnings}
+    return {"refused": None, "wheels": wheels, "builds": builds, "warnings": result.warnings}
+
+
+def refused_bundle_document(reason: str) -> dict[str, object]:
+    return refused_tag_document(reason) | {"builds": []}
 
 
 def show_bundle(result: BundleResult) -> None:
