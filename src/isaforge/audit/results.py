@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+from zlib import crc32
 
 from isaforge.binary.cuda import CudaTargets
 from isaforge.binary.image import X86_64
 from isaforge.isa.features import level_covering
+
+Scope = Literal["loading", "throughout", "use", "exports"]
+"""When an instruction runs. `loading`: as soon as its file is loaded. `throughout`: in most uses,
+because the file was compiled for it. `use`: a program's or a module's own work comes to it.
+`exports`: only when another binary calls certain exports."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,61 @@ class Evidence:
     instruction: str | None = None
     call_path: tuple[str, ...] = ()
     """From a constructor or module entry down to `function`, where there is such a path."""
+    rule: str | None = None
+    """The name of the rule that found it."""
+    scope: Scope = "use"
+    exports: tuple[str, ...] = ()
+    """The raw names of the exports that lead to it, where the scope is `exports`."""
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """A CPU check that sends some CPUs to an instruction that they lack.
+
+    Older and newer CPUs may both be safe, so the feature is not a requirement.
+    """
+
+    evidence: Evidence
+    having: frozenset[str] = frozenset()
+    without: frozenset[str] = frozenset()
+
+    def strikes(self, features: frozenset[str]) -> bool:
+        """Whether a CPU with these features is sent there."""
+        lacked = {self.evidence.feature, *self.without}
+        return self.having <= features and lacked.isdisjoint(features)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why it cannot be told whether a CPU that lacks one of `features` would crash."""
+
+    reason: str
+    features: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An exported function or variable that tells other binaries about the CPU."""
+
+    symbol: str
+    values: tuple[tuple[tuple[str, ...], int], ...] = ()
+    """Pairs of a CPU's features and the value on that CPU, where it could be worked out."""
+
+
+def symbol_set(symbols: Iterable[str]) -> str:
+    """The symbols' checksums, as text. An environment's C++ names would fill 30 MB of cache."""
+    return b64encode(b"".join(sorted(set(map(_checksum, symbols))))).decode()
+
+
+def symbols_in(packed: str, candidates: Iterable[str]) -> list[str]:
+    """Those of `candidates` that a `symbol_set` holds."""
+    data = b64decode(packed)
+    held = {data[start : start + 4] for start in range(0, len(data), 4)}
+    return [symbol for symbol in candidates if _checksum(symbol) in held]
+
+
+def _checksum(symbol: str) -> bytes:
+    return crc32(symbol.encode(errors="backslashreplace")).to_bytes(4)
 
 
 @dataclass(frozen=True)
@@ -35,6 +98,11 @@ class Linkage:
     soname: str | None = None
     needed: tuple[str, ...] = ()
     checks_cpu: bool = False
+    imports: str = ""
+    """The `symbol_set` of what it uses from other binaries with no CPU check on the way."""
+    checked_imports: str = ""
+    """The `symbol_set` of what it uses only after a CPU check."""
+    reports: tuple[Answer, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +129,8 @@ class BinaryAudit:
     """Equal for two binaries whose executable sections are the same."""
     half_precision: frozenset[str] = frozenset()
     """F16C, where it is used with no check but so little that only half-precision work meets it."""
+    hazards: tuple[Hazard, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def side_needs(self) -> frozenset[str]:
