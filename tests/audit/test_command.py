@@ -157,5 +157,5 @@ def test_a_lock_file_stands_for_its_packages_and_a_bad_one_stops_no_other(tmp_pa
         document = isaforge_json("audit", *arguments, cwd=tmp_path, status=2)
 
     assert [(each["name"], each["runs"]) for each in document["artifacts"]] == [("demo", "no")]
-    assert "CONDA_OVERRIDE_ARCHSPEC=nehalem" in document["findings"][0]["remedy"]
+    assert document["findings"][0]["remedy"].startswith("isaforge fit ")
     assert [each["path"] for each in document["unreadable"]] == ["bad.txt"]

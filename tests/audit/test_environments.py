@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 import zipfile
 
@@ -161,4 +162,4 @@ def test_on_an_old_host_what_will_not_run_is_named_though_it_keeps_its_claim(pre
     audit = [sys.executable, "-m", "isaforge", "audit", prefix / SITE, prefix]
     shown = emulated("Nehalem", *audit, status=1).stdout
     assert "warning: gated 1.0 will not run on this CPU, which lacks AVX, AVX2" in shown
-    assert "Next: install it again for that CPU, with CONDA_OVERRIDE_ARCHSPEC=nehalem" in shown
+    assert re.search(r"Next: isaforge fit \S+ .*--apply", shown)

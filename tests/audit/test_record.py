@@ -29,4 +29,4 @@ def test_a_record_of_version_1_opens():
 
 def test_a_record_of_a_newer_version_is_refused():
     with pytest.raises(IsaforgeError, match="newer isaforge"):
-        from_record({"record_version": 2, "path": "demo.whl"})
+        from_record({"record_version": 3, "path": "demo.whl"})

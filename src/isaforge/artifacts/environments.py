@@ -85,6 +85,11 @@ def installed_package(dist_info: Path) -> Tree:
     return _pip(dist_info, dist_info.parent)
 
 
+def installed_conda_package(record: Path) -> Tree:
+    """The package that a file in `conda-meta` stands for."""
+    return _conda(record, record.parent.parent)
+
+
 def owner_of(file: Path) -> Owner | None:
     """The package that installed `file`, found from its path alone."""
     in_real_folder = Path(os.path.realpath(file.parent), file.name)

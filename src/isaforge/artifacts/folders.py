@@ -6,12 +6,13 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from isaforge.artifacts.members import FileMember
+from isaforge.artifacts.members import FileMember, file_state
 from isaforge.artifacts.model import Contents, Tree, Unreadable
 
 
@@ -42,7 +43,9 @@ def walk(root: Path, stop_at: Callable[[Path], bool]) -> Iterator[str | Path | U
 
 def tree_contents(tree: Tree) -> Contents:
     members = sorted(_members(tree), key=lambda member: -member.size)
-    return Contents(tree.artifact, members, sum(member.size for member in members))
+    states = repr([(member.name, member.state) for member in members])
+    stamp = hashlib.sha256(states.encode()).hexdigest()
+    return Contents(tree.artifact, members, sum(member.size for member in members), stamp=stamp)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -80,4 +83,4 @@ def _members(tree: Tree) -> Iterator[FileMember]:
                 yield FileMember(name, root + name, 0)  # which fails aloud when it is read
             continue
         if stat.S_ISREG(status.st_mode) and status.st_size:
-            yield FileMember(name, root + name, status.st_size)
+            yield FileMember(name, root + name, status.st_size, file_state(status))

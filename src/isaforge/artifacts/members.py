@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import errno
 import mmap
+import os
 import tempfile
 from collections.abc import Iterator
 from itertools import chain
@@ -18,6 +19,11 @@ HEAD_BYTES = 4096
 
 _LARGEST_IN_MEMORY = 8 << 20
 """A larger binary is mapped from a file, so that only its code and tables ever take memory."""
+
+
+def file_state(status: os.stat_result) -> tuple[int, ...]:
+    """What changes when a file is written or replaced, even if its date is then set back."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 class Member(Protocol):
@@ -72,9 +78,10 @@ class PackedMember:
 class FileMember:
     """A file on disk. Each of its methods may raise `OSError`."""
 
-    def __init__(self, name: str, path: str, size: int) -> None:
+    def __init__(self, name: str, path: str, size: int, state: tuple[int, ...] = ()) -> None:
         self.name = name
         self.size = size
+        self.state = state
         self._path = path
 
     def head(self) -> bytes:

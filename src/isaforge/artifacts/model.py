@@ -65,6 +65,8 @@ class Contents:
     """The sum of the members' sizes, where it is known beforehand."""
     sequential: bool = False
     """A member must be done with before the next is asked for."""
+    stamp: str | None = None
+    """Of a tree: the same for as long as none of its files is written, added or removed."""
 
 
 @dataclass(frozen=True)

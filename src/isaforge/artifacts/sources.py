@@ -9,7 +9,12 @@ from pathlib import Path
 
 from isaforge.artifacts import conda
 from isaforge.artifacts.archive import open_zip
-from isaforge.artifacts.environments import installed_package, installed_packages, is_environment
+from isaforge.artifacts.environments import (
+    installed_conda_package,
+    installed_package,
+    installed_packages,
+    is_environment,
+)
 from isaforge.artifacts.folders import tree_contents, walk
 from isaforge.artifacts.members import FileMember
 from isaforge.artifacts.model import Artifact, Contents, Source, Tree, Unreadable
@@ -23,7 +28,7 @@ def find_sources(path: Path) -> Iterator[Source | Unreadable]:
     """The artifacts at `path`. A folder's loose files, which come last, are one of them."""
     try:
         if not path.is_dir():
-            yield path
+            yield source_at(path)
         elif is_environment(path):
             yield from installed_packages(path)
         elif path.suffix == ".dist-info" or (path / conda.INDEX).is_file():
@@ -36,6 +41,8 @@ def find_sources(path: Path) -> Iterator[Source | Unreadable]:
 
 def source_at(path: Path) -> Source:
     """`path` as one artifact, whatever packages a folder there may hold."""
+    if path.suffix == ".json" and path.parent.name == "conda-meta":
+        return installed_conda_package(path)
     if not path.is_dir():
         return path
     if path.suffix == ".dist-info":

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
-from isaforge.artifacts.model import Artifact
-from isaforge.audit.analysis.package import audit_code
-from isaforge.audit.results import BinaryAudit, CodeAudit, Evidence
+from isaforge.artifacts.model import Artifact, Unreadable
+from isaforge.audit.results import NO_SCRIPTS, BinaryAudit, Doubt, Evidence, Hazard, Scripts
 from isaforge.isa.features import level_covering, level_of
 
 
@@ -31,6 +30,7 @@ class Scan:
     binaries: Mapping[str, BinaryAudit]
     gaps: Sequence[Gap]
     files: int
+    scripts: Scripts = NO_SCRIPTS
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,13 @@ class BuildAudit:
     """What the loader makes sure of before it chooses this build."""
     requires: frozenset[str]
     evidence: tuple[Evidence, ...]
+    hazards: tuple[Hazard, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def beyond_claim(self) -> frozenset[str]:
-        return frozenset(filter(level_of, self.requires)) - self.promised
+        needs = self.requires | _at_risk(self.hazards, self.promised)
+        return frozenset(filter(level_of, needs)) - self.promised
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,10 @@ class ArtifactAudit(Artifact):
     builds: tuple[BuildAudit, ...] = ()
     files: int = 0
     """How many files were looked at, binaries or not."""
+    hazards: tuple[Hazard, ...] = ()
+    """Where it crashes on some CPUs that have all that it `requires`."""
+    doubts: tuple[Doubt, ...] = ()
+    scripts: Scripts = NO_SCRIPTS
 
     @property
     def level(self) -> int | None:
@@ -72,22 +79,37 @@ class ArtifactAudit(Artifact):
     @property
     def evidence(self) -> tuple[Evidence, ...]:
         """For what it requires, the strongest first."""
-        return _evidence(self.binaries, self.requires)
+        return evidence_of(self.binaries, self.requires)
 
     def evidence_for(self, features: frozenset[str]) -> tuple[Evidence, ...]:
-        """For some of what it, or any build in its bundle, requires."""
-        found = [*self.evidence, *(each for build in self.builds for each in build.evidence)]
+        """For some of what it, or any build in its bundle, requires or is at risk of."""
+        parts: list[ArtifactAudit | BuildAudit] = [self, *self.builds]
+        found = [each for part in parts for each in part.evidence]
+        found += [hazard.evidence for part in parts for hazard in part.hazards]
         return tuple(dict.fromkeys(each for each in found if each.feature in features))
 
     @property
     def beyond_claim(self) -> frozenset[str]:
-        """The required features that break its claim, or in a bundle any build's."""
-        excess = self.claim.exceeded_by(self.requires)
+        """The features whose use breaks its claim, or in a bundle any build's."""
+        excess = self.claim.exceeded_by(self.requires | _at_risk(self.hazards, self.claim.features))
         return excess.union(*(build.beyond_claim for build in self.builds))
+
+    @property
+    def open_doubts(self) -> tuple[Doubt, ...]:
+        """The doubts that its claim does not put to rest."""
+        return tuple(each for each in self.doubts if each.features - self.claim.features)
 
     @property
     def damaged(self) -> tuple[Gap, ...]:
         return tuple(gap for gap in self.gaps if gap.kind == "damaged")
+
+    @property
+    def unreadable(self) -> tuple[Unreadable, ...]:
+        """An error for each damaged member."""
+        return tuple(
+            Unreadable(self.path, f"{self.path}: {gap.file}: {gap.reason}", "get it again")
+            for gap in self.damaged
+        )
 
     @property
     def unanalysed(self) -> tuple[str, ...]:
@@ -97,7 +119,7 @@ class ArtifactAudit(Artifact):
             f"{binary.path}: {reason}"
             for binary in self.binaries
             for reason in binary.unanalysed
-            if binary.level is not None
+            if binary.level is not None and (not binary.optional or self.builds)
         ]
         return (*gaps, *parts)
 
@@ -107,52 +129,15 @@ def code_digests(audit: ArtifactAudit) -> frozenset[str]:
     return frozenset(filter(None, (binary.code_digest for binary in audit.binaries)))
 
 
-def assemble(artifact: Artifact, scan: Scan) -> ArtifactAudit:
-    binaries = dict(sorted(scan.binaries.items()))
-    code, builds = _bundled(artifact, binaries) if artifact.bundle else (audit_code(binaries), ())
-    return ArtifactAudit(
-        **vars(artifact),
-        requires=code.requires,
-        dispatched=code.dispatched,
-        binaries=code.binaries,
-        gaps=tuple(sorted(scan.gaps, key=lambda gap: gap.file)),
-        builds=builds,
-        files=scan.files,
-    )
+def _at_risk(hazards: Iterable[Hazard], promised: frozenset[str]) -> frozenset[str]:
+    """The features of those hazards that some CPU with the `promised` features would meet."""
+    met = (each for each in hazards if each.strikes(promised | each.having))
+    return frozenset(each.evidence.feature for each in met)
 
 
-def _bundled(
-    artifact: Artifact, binaries: Mapping[str, BinaryAudit]
-) -> tuple[CodeAudit, tuple[BuildAudit, ...]]:
-    """Each build is judged alone. To the whole, what the higher ones add is dispatched."""
-    listed = {name for build in artifact.bundle for name in build.files}
-    in_manifest = {name: _manifest_name(name, listed) for name in binaries}
-    codes, builds = [], []
-    for build in artifact.bundle:
-        own = {None, *build.files}
-        code = audit_code({name: binaries[name] for name in binaries if in_manifest[name] in own})
-        evidence = _evidence(code.binaries, code.requires)
-        codes.append(code)
-        builds.append(BuildAudit(build.level, build.features, code.requires, evidence))
+def evidence_of(binaries: Iterable[BinaryAudit], features: frozenset[str]) -> tuple[Evidence, ...]:
+    """Why the loaded ones among `binaries` need these features, the strongest first."""
 
-    lowest, *higher = codes
-    every = {each.path: replace(each, optional=True) for code in higher for each in code.binaries}
-    every |= {each.path: each for each in lowest.binaries}
-    used = lowest.dispatched.union(*(code.requires | code.dispatched for code in higher))
-    in_order = tuple(every[name] for name in sorted(every))
-    # Below what the lowest build was promised, the loader refuses the import.
-    requires = lowest.requires | builds[0].promised
-    return CodeAudit(requires, used - requires, in_order), tuple(builds)
-
-
-def _manifest_name(name: str, listed: set[str]) -> str | None:
-    """The manifest names a file as the wheel does; once installed, it lies in site-packages."""
-    return next(
-        (each for each in (name, name.partition("site-packages/")[2]) if each in listed), None
-    )
-
-
-def _evidence(binaries: Iterable[BinaryAudit], features: frozenset[str]) -> tuple[Evidence, ...]:
     def weakness(each: Evidence) -> tuple[bool, bool, int]:
         return each.certainty != "certain", not each.instruction, -(level_of(each.feature) or 0)
 
@@ -160,5 +145,5 @@ def _evidence(binaries: Iterable[BinaryAudit], features: frozenset[str]) -> tupl
     loaded = sorted(
         (each for each in binaries if not each.optional), key=lambda b: -len(b.requires)
     )
-    found = (each for binary in loaded for each in binary.evidence if each.feature in features)
+    found = (e for b in loaded for e in b.evidence if e.feature in features - b.uncalled)
     return tuple(sorted(found, key=weakness))

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
+from typing import TypeVar
 
-from isaforge.artifacts.model import Artifact, Contents, Source, Tree, Unreadable
-from isaforge.artifacts.sources import find_sources, open_source, source_at
-from isaforge.audit.artifact import ArtifactAudit, Gap, Scan, assemble
+from isaforge.artifacts.model import Source, Tree, Unreadable
+from isaforge.artifacts.sources import find_sources, source_at
+from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.accepted import Accepted
-from isaforge.audit.scan import cache as verdicts
+from isaforge.audit.scan.reader import ArtifactReader, Scanned
 from isaforge.audit.scan.scanner import Scanner
+from isaforge.audit.usage.assembly import assemble, together
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.files import sha256_of
 from isaforge.base.pool import WorkerPool, core_count, map_ahead
 from isaforge.base.progress import SILENT, Progress
 from isaforge.binary.decoding.backend import slow_path_warning
+from isaforge.isa.cpu import Cpu
 
 __all__ = [
     "PathLike",
@@ -26,14 +28,20 @@ __all__ = [
     "Unreadable",
     "audit_artifact",
     "audit_paths",
+    "audit_together",
+    "joined",
     "path_list",
     "scan_artifact",
 ]
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+Result = ArtifactAudit | Unreadable
 
-_AHEAD_PER_CORE = 32
+_Item = TypeVar("_Item")
+_Audited = TypeVar("_Audited")
+
+_AHEAD_PER_CORE = 128
 """How many artifacts may be done early while a large one holds up the results."""
 
 
@@ -41,8 +49,7 @@ def audit_artifact(
     path: PathLike, *, cache: bool = True, jobs: int | None = None, progress: Progress = SILENT
 ) -> ArtifactAudit:
     """Audit one wheel, conda package, binary or folder. Raises if it cannot be read."""
-    artifact, scan = scan_artifact(Path(path), (), cache=cache, jobs=jobs, progress=progress)
-    return assemble(artifact, scan)
+    return assemble(*scan_artifact(Path(path), (), cache=cache, jobs=jobs, progress=progress))
 
 
 def audit_paths(
@@ -52,34 +59,44 @@ def audit_paths(
     jobs: int | None = None,
     progress: Progress = SILENT,
 ) -> Iterator[ArtifactAudit | Unreadable]:
-    """Audit every artifact at `paths`, in order: an environment gives one for each package."""
-    _warn_if_slow(progress)
+    """Audit every artifact at `paths`, in order.
+
+    An environment gives one for each package, judged by what the others load and call.
+    """
     given = path_list(paths)
-    found = [(path, source) for path in given for source in find_sources(path)]
+    sources = [source for path in given for source in _sources_at(path)]
     description = f"Auditing {given[0]}" if len(given) == 1 else f"Auditing {len(given)} paths"
-    jobs = jobs or core_count()
-    # One artifact shows its progress in bytes, and many by their count.
-    each_one, overall = (progress, SILENT) if len(found) == 1 else (SILENT, progress)
-    with (
-        WorkerPool(jobs) as readers,
-        Scanner(jobs, (), cache=cache) as scanner,
-        overall.task(description, len(found)) as advance,
-    ):
-        reader = _Auditor(scanner, (), cache, each_one)
 
-        def audit(source: Source | Unreadable) -> ArtifactAudit | Unreadable:
-            result = reader.audit(source)
-            advance(1)
-            return result
+    def audit(reader: ArtifactReader, found: tuple[Source | Unreadable, bool]) -> Result | None:
+        source, is_remainder = found
+        if isinstance(source, Unreadable):
+            return source
+        path = source.artifact.path if isinstance(source, Tree) else source
+        result = _assembled(path, lambda: reader.scan(source))
+        is_empty = isinstance(result, ArtifactAudit) and not (result.binaries or result.gaps)
+        return None if is_remainder and is_empty else result
 
-        sources = (source for _, source in found)
-        results = map_ahead(readers, audit, sources, jobs * _AHEAD_PER_CORE)
-        previous = None
-        with closing(results):
-            for (path, _), result in zip(found, results, strict=True):
-                if not (path is previous and _is_empty_remainder(result)):
-                    yield result
-                previous = path
+    scanner = Scanner(jobs or core_count(), (), cache=cache)
+    with closing(_each(audit, sources, scanner, description, progress)) as results:
+        yield from _by_environment(filter(None, results))
+
+
+def audit_together(
+    packages: Sequence[tuple[Path | None, str | None]], cpus: Sequence[Cpu], progress: Progress
+) -> list[Result]:
+    """Audit packages, each given by its path and digest, as one environment for `cpus` alone."""
+
+    def audit(reader: ArtifactReader, package: tuple[Path | None, str | None]) -> Result:
+        return _assembled(package[0] or str(package[1]), lambda: reader.scan_package(*package))
+
+    scanner = Scanner(core_count(), (), cache=True, cpus=cpus)
+    return joined(list(_each(audit, packages, scanner, "Auditing packages", progress)))
+
+
+def joined(results: Sequence[Result]) -> list[Result]:
+    """`results`, with the audits among them judged as one environment."""
+    audits = iter(together([each for each in results if isinstance(each, ArtifactAudit)]))
+    return [next(audits) if isinstance(each, ArtifactAudit) else each for each in results]
 
 
 def path_list(paths: Paths) -> list[Path]:
@@ -89,87 +106,68 @@ def path_list(paths: Paths) -> list[Path]:
 
 def scan_artifact(
     path: Path, accepted: Sequence[Accepted], *, cache: bool, jobs: int | None, progress: Progress
-) -> tuple[Artifact, Scan]:
+) -> Scanned:
     """The verdicts on one artifact's members, leaving out the `accepted` symbols."""
     _warn_if_slow(progress)
     with Scanner(jobs or core_count(), accepted, cache=cache) as scanner:
         try:
-            return _Auditor(scanner, accepted, cache, progress).scan(source_at(path))
+            return ArtifactReader(scanner, progress).scan(source_at(path))
         except OSError as error:
             raise Unreadable.because(path, error).as_error() from error
 
 
-@dataclass(frozen=True)
-class _Auditor:
-    scanner: Scanner
-    accepted: Sequence[Accepted]
-    use_cache: bool
-    progress: Progress
+def _each(
+    audit: Callable[[ArtifactReader, _Item], _Audited],
+    items: Sequence[_Item],
+    scanner: Scanner,
+    description: str,
+    progress: Progress,
+) -> Generator[_Audited]:
+    """Audit several artifacts at once, and give the results in order."""
+    _warn_if_slow(progress)
+    # One artifact shows its progress in bytes, and many by their count.
+    each_one, overall = (progress, SILENT) if len(items) == 1 else (SILENT, progress)
+    reader = ArtifactReader(scanner, each_one)
+    with (
+        WorkerPool(scanner.jobs) as readers,
+        scanner,
+        overall.task(description, len(items)) as advance,
+    ):
 
-    def audit(self, source: Source | Unreadable) -> ArtifactAudit | Unreadable:
-        if isinstance(source, Unreadable):
-            return source
-        try:
-            artifact, scan = self.scan(source)
-        except (IsaforgeError, OSError) as error:
-            return Unreadable.because(
-                source.artifact.path if isinstance(source, Tree) else source, error
-            )
-        return assemble(artifact, scan)
+        def counted(item: _Item) -> _Audited:
+            result = audit(reader, item)
+            advance(1)
+            return result
 
-    def scan(self, source: Source) -> tuple[Artifact, Scan]:
-        with open_source(source) as contents:
-            artifact = contents.artifact
-            if self.use_cache and isinstance(source, Path) and artifact.kind != "binary":
-                scan = self._remembered(source, lambda: self._scan(contents))
-            else:
-                scan = self._scan(contents)
-        if artifact.kind == "binary" and not scan.binaries:
-            raise _no_binary(artifact.path, scan.gaps)
-        if isinstance(source, Tree) and source.editable:
-            reason = "the source of an editable install; audit that folder too"
-            scan = replace(scan, gaps=[*scan.gaps, Gap(source.editable, "unknown", reason)])
-        return artifact, scan
+        yield from map_ahead(readers, counted, items, scanner.jobs * _AHEAD_PER_CORE)
 
-    def _scan(self, contents: Contents) -> Scan:
-        description = f"Auditing {Path(contents.artifact.path).absolute().name}"
-        with self.progress.task(description, contents.size, in_bytes=True) as advance:
-            return self.scanner.scan(contents, advance)
 
-    def _remembered(self, archive: Path, work: Callable[[], Scan]) -> Scan:
-        symbols = [(each.file, each.symbol) for each in self.accepted if each.symbol]
-        key = verdicts.cache_key(sha256_of(archive), symbols)
-        if stored := verdicts.load(key, Scan):
-            return stored
-        scan = work()
-        if not any(gap.kind == "damaged" for gap in scan.gaps):
-            verdicts.store(key, scan)
-        return scan
+def _sources_at(path: Path) -> Iterator[tuple[Source | Unreadable, bool]]:
+    """Each with whether it only stands for the files left over beside a folder's packages."""
+    for index, source in enumerate(find_sources(path)):
+        yield source, index > 0 and isinstance(source, Tree) and source.artifact.kind == "folder"
+
+
+def _assembled(path: Path | str, scan: Callable[[], Scanned]) -> Result:
+    try:
+        return assemble(*scan())
+    except (IsaforgeError, OSError) as error:
+        return Unreadable.because(path, error)
+
+
+def _by_environment(results: Iterable[Result]) -> Iterator[Result]:
+    """Hold back an environment's packages until all are there, and judge them together."""
+    current = None
+
+    def environment_of(result: Result) -> str | None:
+        nonlocal current
+        current = result.environment if isinstance(result, ArtifactAudit) else current
+        return current
+
+    for environment, group in groupby(results, environment_of):
+        yield from (joined([*group]) if environment else group)  # noqa: B031
 
 
 def _warn_if_slow(progress: Progress) -> None:
     if warning := slow_path_warning():
         progress.warn(warning)
-
-
-def _is_empty_remainder(result: ArtifactAudit | Unreadable) -> bool:
-    """Whether it stands for the files left over beside a folder's packages, and has no code."""
-    if isinstance(result, Unreadable):
-        return False
-    return result.kind == "folder" and not result.binaries and not result.gaps
-
-
-def _no_binary(path: str, gaps: Sequence[Gap]) -> IsaforgeError:
-    if not gaps:
-        return IsaforgeError(
-            f"{path} is not a wheel, a conda package, or an ELF, PE or Mach-O binary",
-            "for an sdist or a list of requirements, audit what is built or installed from it;"
-            " unpack any other archive, and audit the folder",
-        )
-    remedies = {
-        "damaged": "get the file again",
-        "packed": "unpack it first",
-        "static": "audit the program or library that is linked with it",
-        "unknown": "get the file again, if it is meant for x86-64",
-    }
-    return IsaforgeError(f"{path}: {gaps[0].reason}", remedies[gaps[0].kind])

@@ -15,7 +15,8 @@ from isaforge.base.errors import refuse_newer
 from isaforge.binary.cuda import CudaTargets
 from isaforge.isa.features import ordered
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
+"""Version 2 added fields, each with a default that is right for a record of version 1."""
 
 Record = dict[str, Any]
 
@@ -31,7 +32,7 @@ _PROPERTIES: dict[type, tuple[str, ...]] = {
 def to_record(audit: ArtifactAudit) -> Record:
     record: Record = {"record_version": RECORD_VERSION, **_plain(audit)}
     for listed, build in zip(record["bundle"], record.pop("builds"), strict=True):
-        listed |= {"requires": build["requires"], "evidence": build["evidence"]}
+        listed |= {name: build[name] for name in ("requires", "evidence", "hazards", "doubts")}
     return record
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Literal
-from zlib import crc32
 
 from isaforge.binary.cuda import CudaTargets
 from isaforge.binary.image import X86_64
 from isaforge.isa.features import level_covering
+
+Runs = Literal["yes", "no", "unsure"]
 
 Scope = Literal["loading", "throughout", "use", "exports"]
 """When an instruction runs. `loading`: as soon as its file is loaded. `throughout`: in most uses,
@@ -62,6 +63,8 @@ class Doubt:
 
     reason: str
     features: frozenset[str]
+    on_loading: bool = False
+    """It is about loading, so that an import as that CPU settles it."""
 
 
 @dataclass(frozen=True)
@@ -74,19 +77,18 @@ class Answer:
 
 
 def symbol_set(symbols: Iterable[str]) -> str:
-    """The symbols' checksums, as text. An environment's C++ names would fill 30 MB of cache."""
-    return b64encode(b"".join(sorted(set(map(_checksum, symbols))))).decode()
+    """Short digests of the symbols. An environment's C++ names would fill 30 MB of cache."""
+    return " ".join(sorted(map(symbol_digest, set(symbols))))
 
 
 def symbols_in(packed: str, candidates: Iterable[str]) -> list[str]:
     """Those of `candidates` that a `symbol_set` holds."""
-    data = b64decode(packed)
-    held = {data[start : start + 4] for start in range(0, len(data), 4)}
-    return [symbol for symbol in candidates if _checksum(symbol) in held]
+    held = set(packed.split())
+    return [symbol for symbol in candidates if symbol_digest(symbol) in held]
 
 
-def _checksum(symbol: str) -> bytes:
-    return crc32(symbol.encode(errors="backslashreplace")).to_bytes(4)
+def symbol_digest(symbol: str) -> str:
+    return blake2b(symbol.encode(errors="backslashreplace"), digest_size=5).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,9 @@ class BinaryAudit:
     evidence: tuple[Evidence, ...] = ()
     cuda: CudaTargets | None = None
     optional: bool = False
-    """The package chooses whether to load it, so its needs are not the package's."""
+    """Ordinary use does not load it on every CPU, so its needs are not the package's."""
     side: bool = False
-    """Optional only because it is one of many modules: whoever uses it meets its needs."""
+    """Optional, though nothing keeps it from an older CPU: whoever uses it meets its needs."""
     unanalysed: tuple[str, ...] = ()
     """What part of its code could not be analysed, and why."""
     linkage: Linkage = Linkage()
@@ -131,13 +133,32 @@ class BinaryAudit:
     """F16C, where it is used with no check but so little that only half-precision work meets it."""
     hazards: tuple[Hazard, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    uncalled: frozenset[str] = frozenset()
+    """The features that only exports need, where nothing calls those exports."""
+    why_unused: str | None = None
+    """Why it is optional, or its exports are taken to be uncalled, as a clause."""
+
+    @property
+    def needs(self) -> frozenset[str]:
+        """What its package requires on its account."""
+        if self.optional:
+            return frozenset()
+        exported = (each.feature for each in self.evidence if each.scope == "exports")
+        return self.requires.union(exported) - self.uncalled - self.half_precision
+
+    @property
+    def if_used(self) -> frozenset[str]:
+        """What it needs only in a use that is not ordinary, or on a CPU that is not given it."""
+        return self.requires if self.optional else self.uncalled
 
     @property
     def side_needs(self) -> frozenset[str]:
         """What some uses of its package would crash without, though ordinary use does not."""
         if self.side:
             return self.requires
-        return frozenset() if self.optional else self.half_precision
+        if self.optional:
+            return frozenset()
+        return self.half_precision | (self.uncalled & self.requires)
 
     @property
     def level(self) -> int | None:
@@ -146,9 +167,34 @@ class BinaryAudit:
 
 
 @dataclass(frozen=True)
-class CodeAudit:
-    """The verdict on the binaries of one package, taken together."""
+class Scripts:
+    """What a package's Python files and launchers say about its binaries."""
 
-    requires: frozenset[str] = frozenset()
-    dispatched: frozenset[str] = frozenset()
-    binaries: tuple[BinaryAudit, ...] = ()
+    libraries: frozenset[str] = frozenset()
+    """The stems of the libraries that they name, as one does to load it with ctypes."""
+    imported: frozenset[str] = frozenset()
+    """The modules named for a CPU that an `__init__.py` imports on every CPU."""
+    choose: bool = False
+    """Whether one of them branches on what the CPU has."""
+
+    def __or__(self, other: Scripts) -> Scripts:
+        libraries, imported = self.libraries | other.libraries, self.imported | other.imported
+        return Scripts(libraries, imported, self.choose or other.choose)
+
+
+NO_SCRIPTS = Scripts()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether an artifact runs on one CPU."""
+
+    runs: Runs
+    lacks: frozenset[str] = frozenset()
+    """The features that it would use and that the CPU does not have."""
+    reason: str = ""
+    """Why it is not `yes`, as a clause: "it requires AVX"."""
+    evidence: tuple[Evidence, ...] = ()
+    """For what the CPU lacks, the strongest first."""
+    if_used: tuple[Evidence, ...] = ()
+    """Code that would crash there, and that ordinary use does not come to."""

@@ -98,8 +98,5 @@ def _sorted_out(
             unreadable.append(result)
             continue
         audits.append(result)
-        unreadable += [
-            Unreadable(result.path, f"{result.path}: {gap.file}: {gap.reason}", "get it again")
-            for gap in result.damaged
-        ]
+        unreadable += result.unreadable
     return audits, unreadable

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from isaforge.artifacts.claims import Claim
-from isaforge.audit.results import Evidence
+from isaforge.audit.results import Evidence, Hazard
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import (
     display,
@@ -52,6 +52,13 @@ def need_phrase(features: frozenset[str]) -> str:
     parts = [f"{named} ({level_name(level)})"] if highest else []
     parts += filter(None, [display(feature for feature in features if not level_of(feature))])
     return " and ".join(parts)
+
+
+def hazard_phrase(hazard: Hazard) -> str:
+    """`a CPU with AVX and without BMI1`"""
+    lacked = display([hazard.evidence.feature, *leading(hazard.without)])
+    having = f" with {display(leading(hazard.having))} and" if hazard.having else ""
+    return f"a CPU{having} without {lacked}"
 
 
 def claim_phrase(claim: Claim) -> str:

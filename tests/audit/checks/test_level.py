@@ -102,7 +102,9 @@ def test_a_side_module_that_an_audit_only_warns_of_does_not_pass(tmp_path):
     [finding], result = review([path]).findings, check_gate(path, 1)
 
     assert finding.warning
-    assert finding.message == "demo/lite.so requires POPCNT, if it is used."
+    assert (
+        finding.message == "demo/lite.so requires POPCNT, if it is used: it is one of 31 modules."
+    )
     assert [each.file for each in result.evidence] == ["demo/lite.so"]
     assert not result.passed
 

@@ -1,104 +1,103 @@
-"""Holding an artifact against its claim, or against a CPU."""
+"""Holding what an artifact needs against its claim, or against a CPU."""
 
 from __future__ import annotations
 
-import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Literal
 
-from isaforge.artifacts.wheel_name import WheelName
-from isaforge.audit.artifact import ArtifactAudit, BuildAudit
+from isaforge.audit.advice import command_line, cpu_options, fit_command
+from isaforge.audit.artifact import ArtifactAudit
+from isaforge.audit.checks.runs import (
+    chosen_build,
+    doubts_on,
+    is_foreign,
+    lacking,
+    runs_on,
+    verdict_on,
+)
 from isaforge.audit.findings import Finding
-from isaforge.audit.results import Evidence
-from isaforge.audit.wording import claim_phrase, cpu_phrase, likely_flag, need_phrase
+from isaforge.audit.results import BinaryAudit, Doubt, Evidence
+from isaforge.audit.wording import (
+    claim_phrase,
+    cpu_phrase,
+    hazard_phrase,
+    leading,
+    likely_flag,
+    need_phrase,
+)
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_covering, level_of
+from isaforge.isa.names import generations, level_cpu
 from isaforge.levels.flags import gcc_flag
-from isaforge.levels.names import pin_name
 
-Runs = Literal["yes", "no", "unsure"]
+__all__ = [
+    "check_claim",
+    "check_cpu",
+    "check_host",
+    "check_side_needs",
+    "chosen_build",
+    "lacking",
+    "runs_on",
+]
 
-
-def runs_on(audit: ArtifactAudit, cpu: Cpu) -> Runs:
-    """`unsure` where the CPU lacks nothing that was found, but some code was not analysed."""
-    if audit.level is None:
-        return "no" if _is_foreign(audit) else "unsure"
-    if lacking(audit, cpu):
-        return "no"
-    return "unsure" if audit.unanalysed else "yes"
-
-
-def lacking(audit: ArtifactAudit, cpu: Cpu) -> frozenset[str]:
-    """What the artifact requires and the CPU does not have."""
-    if build := chosen_build(audit, cpu):
-        return cpu.lacks(build.requires)
-    return frozenset() if _waits_for_a_loader(audit) else cpu.lacks(audit.requires)
+Unmet = Callable[[frozenset[str]], frozenset[str]]
+"""Picks the features that a CPU lacks, or that a claim does not promise."""
 
 
-def chosen_build(audit: ArtifactAudit, cpu: Cpu) -> BuildAudit | None:
-    """The build that a bundle's loader picks on this CPU."""
-    return next((build for build in reversed(audit.builds) if not cpu.lacks(build.promised)), None)
-
-
-def check_cpu(audit: ArtifactAudit, cpu: Cpu) -> Iterator[Finding]:
-    if missing := lacking(audit, cpu):
-        yield Finding(
-            audit.path,
-            "cpu",
-            f"{audit.title} will not run on {cpu_phrase(cpu)}: it requires {display(missing)}.",
-            _way_out(audit, cpu),
-            audit.evidence_for(missing),
-        )
+def check_cpu(audit: ArtifactAudit, cpu: Cpu, lock: str | None = None) -> Iterator[Finding]:
+    """`lock` is the lock file that named the artifact, if one did."""
+    verdict = verdict_on(audit, cpu)
+    if verdict.runs == "no" and audit.level is not None:
+        message = f"{audit.title} will not run on {cpu_phrase(cpu)}: {verdict.reason}."
+        yield Finding(audit.path, "cpu", message, _way_out(audit, cpu, lock), verdict.evidence)
+    else:
+        yield from (_doubted(audit, each, cpu, lock) for each in doubts_on(audit, cpu))
+    yield from _unread(audit, must_run=True)
     yield from check_side_needs(audit, cpu.lacks)
-    yield from _doubts(audit, must_run=True)
+    yield from _unused(audit, cpu.lacks)
 
 
-def check_host(audit: ArtifactAudit, host: Cpu) -> Iterator[Finding]:
+def check_host(audit: ArtifactAudit, host: Cpu, lock: str | None = None) -> Iterator[Finding]:
     """A build machine may well be older than what it builds for, so this only warns."""
     if missing := lacking(audit, host):
         message = f"{audit.title} will not run on this CPU, which lacks {display(missing)}."
-        yield Finding(audit.path, "cpu", message, _way_out(audit, host), warning=True)
+        yield Finding(audit.path, "cpu", message, _way_out(audit, host, lock), warning=True)
 
 
 def check_claim(audit: ArtifactAudit) -> Iterator[Finding]:
     for build in audit.builds:
         if excess := build.beyond_claim:
+            evidence = (*build.evidence, *(each.evidence for each in build.hazards))
             yield Finding(
                 audit.path,
                 "claim",
                 f"The v{build.level} build in {audit.title} requires {display(excess)},"
                 " which its loader does not check for.",
                 "bundle the wheels again with `isaforge wheel bundle`",
-                tuple(each for each in build.evidence if each.feature in excess),
+                tuple(each for each in evidence if each.feature in excess),
             )
-    if not audit.builds and (excess := audit.beyond_claim):
-        yield Finding(
-            audit.path,
-            "claim",
-            f"{audit.title} requires {need_phrase(excess)}, but {claim_phrase(audit.claim)}.",
-            _mend_claim(audit),
-            audit.evidence_for(excess),
-        )
+    if not audit.builds:
+        yield from _broken_claim(audit)
     if extra := {each for each in audit.requires - audit.claim.features if not level_of(each)}:
         message = f"{audit.title} requires {display(extra)}, which no level promises."
         evidence = audit.evidence_for(frozenset(extra))
         yield Finding(audit.path, "no-level", message, evidence=evidence, warning=True)
+    for doubt in audit.open_doubts:
+        older = [each for each in generations() if each.lacks(doubt.features)]
+        yield _doubted(audit, doubt, older[-1] if older else level_cpu(1), None)
+    yield from _unread(audit, must_run=False)
     yield from check_side_needs(audit, audit.claim.exceeded_by)
-    yield from _doubts(audit, must_run=False)
 
 
-def check_side_needs(
-    audit: ArtifactAudit, unmet: Callable[[frozenset[str]], frozenset[str]]
-) -> Iterator[Finding]:
-    """Warnings of what only some uses need. `unmet` picks the features that are not promised."""
+def check_side_needs(audit: ArtifactAudit, unmet: Unmet) -> Iterator[Finding]:
+    """Warnings of what only some uses need, with no CPU check before it."""
     half_precision: list[Evidence] = []
     for binary in audit.binaries:
         missing = unmet(binary.side_needs - audit.requires)
-        evidence = tuple(each for each in binary.evidence if each.feature in missing)
-        if not binary.side:
-            half_precision += evidence
-        elif missing:
-            message = f"{binary.path} requires {display(missing)}, if it is used."
+        half_precision += _evidence(binary, missing & binary.half_precision)
+        if missing := missing - binary.half_precision:
+            message = _if_used(binary.path, missing, binary.why_unused)
+            evidence = _evidence(binary, missing)
             yield Finding(audit.path, "side-module", message, evidence=evidence, warning=True)
     if half_precision:
         message = (
@@ -110,51 +109,74 @@ def check_side_needs(
         )
 
 
-def _doubts(audit: ArtifactAudit, *, must_run: bool) -> Iterator[Finding]:
+def _broken_claim(audit: ArtifactAudit) -> Iterator[Finding]:
+    if excess := audit.beyond_claim & audit.requires:
+        message = f"{audit.title} requires {need_phrase(excess)}, but {claim_phrase(audit.claim)}."
+        yield Finding(audit.path, "claim", message, _mend_claim(audit), audit.evidence_for(excess))
+    alike = defaultdict(list)
+    for hazard in audit.hazards:
+        if hazard.evidence.feature in audit.beyond_claim - audit.requires:
+            alike[hazard_phrase(hazard)].append(hazard.evidence)
+    for cpus, evidence in alike.items():
+        message = f"{audit.title} crashes on {cpus}, but {claim_phrase(audit.claim)}."
+        remedy = "if it is yours, make its CPU check ask for all that the chosen code uses"
+        yield Finding(
+            audit.path, "claim", message, None if audit.environment else remedy, tuple(evidence)
+        )
+
+
+def _unused(audit: ArtifactAudit, unmet: Unmet) -> Iterator[Finding]:
+    """Builds for newer CPUs, and a module's dead exports. A bundle's loader is known to choose."""
+    for binary in () if audit.builds else audit.binaries:
+        missing = unmet(binary.if_used - binary.side_needs - audit.requires)
+        if missing and binary.linkage.role != "object":
+            message = _if_used(binary.path, missing, binary.why_unused)
+            yield Finding(audit.path, "unused", message, None, _evidence(binary, missing), True)
+
+
+def _if_used(path: str, missing: frozenset[str], why: str | None) -> str:
+    return f"{path} requires {display(leading(missing))}, if it is used{f': {why}' if why else ''}."
+
+
+def _evidence(binary: BinaryAudit, features: frozenset[str]) -> tuple[Evidence, ...]:
+    return tuple(each for each in binary.evidence if each.feature in features)
+
+
+def _doubted(audit: ArtifactAudit, doubt: Doubt, cpu: Cpu, lock: str | None) -> Finding:
+    missing = display(leading(cpu.lacks(doubt.features)))
+    message = f"{audit.title} may crash on a CPU without {missing}: {doubt.reason}."
+    if doubt.on_loading:
+        subject = audit.environment or lock or audit.path
+        remedy = command_line(["isaforge", "audit", subject, *cpu_options([cpu]), "--run"])
+    else:
+        run = command_line(["isaforge", "run", *cpu_options([cpu]), "--"])
+        remedy = f"run your own work as that CPU: {run} COMMAND"
+    return Finding(audit.path, "doubt", message, remedy, warning=True)
+
+
+def _unread(audit: ArtifactAudit, *, must_run: bool) -> Iterator[Finding]:
     if audit.level is None:
         architectures = ", ".join(sorted({binary.architecture for binary in audit.binaries}))
         message = f"{audit.title} holds code for {architectures}, and none for x86-64."
-        fails = must_run and _is_foreign(audit)
+        fails = must_run and is_foreign(audit)
         yield Finding(audit.path, "architecture", message, warning=not fails)
     for sentence in audit.unanalysed:
         yield Finding(audit.path, "unanalysed", f"Not analysed: {sentence}", warning=True)
 
 
-def _is_foreign(audit: ArtifactAudit) -> bool:
-    """Whether it is for another machine, and not a package that carries firmware or a sysroot."""
-    if any(binary.architecture == "i386" for binary in audit.binaries):
-        return False
-    if audit.subdir:
-        return audit.subdir != "noarch" and not audit.subdir.endswith("-64")
-    wheel = WheelName.of(audit.path)
-    return audit.kind == "binary" or bool(wheel and wheel.platform != "any")
-
-
-def _waits_for_a_loader(audit: ArtifactAudit) -> bool:
-    """Whether it is an installed part of a split bundle, loaded only where it can run."""
-    if not audit.environment or len(audit.builds) != 1:
-        return False
-    return (audit.name or "").endswith(pin_name("", audit.builds[0].level))
-
-
-def _way_out(audit: ArtifactAudit, cpu: Cpu) -> str:
+def _way_out(audit: ArtifactAudit, cpu: Cpu, lock: str | None) -> str:
     if not audit.name:
         return f"rebuild it with {gcc_flag(cpu.level)}, or get a build for that level"
-    if audit.kind == "conda" and audit.claim.features - cpu.features:
-        return f"install it again for that CPU, with CONDA_OVERRIDE_ARCHSPEC={cpu.archspec} set"
-    if audit.kind == "wheel" and audit.claim.source == "label" and cpu.lacks(audit.claim.features):
+    if audit.environment:
+        return fit_command(audit.environment, [cpu], apply=True)
+    is_variant = audit.kind == "wheel" and audit.claim.source == "label"
+    if is_variant and not lock and cpu.lacks(audit.claim.features):
         if cpu.level == 1:
             return "install the release's plain wheel"
         return (
             f"install the release's build for v{cpu.level} or below, which may be its plain wheel"
         )
-    selector = f"isaforge selector {shlex.quote(audit.name)} -c conda-forge -o channel"
-    if audit.kind == "conda":
-        return selector
-    return (
-        f"try an earlier release, build it from source with {gcc_flag(cpu.level)}, or, if"
-        f" conda-forge has it, find a build that runs: {selector}"
-    )
+    return fit_command(lock or audit.path, [cpu])
 
 
 def _mend_claim(audit: ArtifactAudit) -> str | None:

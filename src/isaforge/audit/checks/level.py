@@ -8,10 +8,11 @@ from pathlib import Path
 
 from isaforge.artifacts.claims import level_claim
 from isaforge.artifacts.sources import PACKAGE_SUFFIXES
-from isaforge.audit.artifact import ArtifactAudit, Scan, assemble
+from isaforge.audit.artifact import ArtifactAudit, Scan
 from isaforge.audit.checks.accepted import Accepted
 from isaforge.audit.paths import PathLike, scan_artifact
 from isaforge.audit.results import Evidence
+from isaforge.audit.usage.assembly import assemble
 from isaforge.audit.wording import evidence_sentence, likely_flag
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
@@ -73,6 +74,7 @@ class LevelCheck:
         """What the check lets through without being able to vouch for it."""
         name = Path(self.audit.path).name
         cautions = [f"{name}: not analysed: {each}" for each in self.audit.unanalysed]
+        cautions += [f"{name}: {each.reason}" for each in self.audit.open_doubts]
         if extra := [feature for feature in self.audit.requires if not level_of(feature)]:
             cautions.append(f"{name} requires {display(extra)}, which no level promises")
         return tuple(cautions)
@@ -116,6 +118,7 @@ def check_level(
             {name: binary for name, binary in scan.binaries.items() if not is_accepted(name)},
             [gap for gap in scan.gaps if not is_accepted(gap.file)],
             scan.files,
+            scan.scripts,
         ),
     )
     if audit.damaged:
@@ -128,7 +131,10 @@ def check_level(
 def _with_side_needs(audit: ArtifactAudit) -> ArtifactAudit:
     """Code that few users run is no reason to shun a package, but it breaks a promise."""
     needs = (binary.side_needs for binary in audit.binaries)
-    binaries = (replace(each, optional=False) if each.side else each for each in audit.binaries)
+    binaries = (
+        replace(each, optional=each.optional and not each.side, uncalled=frozenset())
+        for each in audit.binaries
+    )
     return replace(audit, requires=audit.requires.union(*needs), binaries=tuple(binaries))
 
 

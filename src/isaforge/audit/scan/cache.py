@@ -9,15 +9,18 @@ import functools
 import hashlib
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from isaforge import __version__
+from isaforge.artifacts.members import file_state
 from isaforge.base.files import cache_dir, write_file
+from isaforge.isa.cpu import Cpu
 
 _Stored = TypeVar("_Stored")
 
@@ -29,12 +32,40 @@ _SECONDS_KEPT = 30 * 24 * 3600
 @functools.cache
 def analyser_id() -> str:
     """Changes with any code that could change a verdict, so that no stored one outlives it."""
-    digest = hashlib.sha256(__version__.encode())
+    digest = hashlib.sha256(f"{__version__} {decoder_version()}".encode())
     for package in _ANALYSER:
         for path in sorted((Path(__file__).parents[2] / package).rglob("*")):
             if path.suffix in (".py", ".c", ".h"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def decoder_version() -> str:
+    """iced-x86's, read off its folder's name: `importlib.metadata` takes longer than a repeat."""
+    spec = find_spec("iced_x86")
+    assert spec and spec.origin
+    return " ".join(sorted(each.name for each in Path(spec.origin).parents[1].glob("iced_x86-*")))
+
+
+def package_keys(identity: str, cpus: Sequence[Cpu] | None) -> list[str]:
+    """Where a package's scan for `cpus` is stored, after where one for every CPU is."""
+    asked = [] if cpus is None else [[sorted(sorted(cpu.features) for cpu in cpus)]]
+    return [cache_key(identity, options) for options in ([], *asked)]
+
+
+def stamp_of(path: Path) -> str | None:
+    """Changes whenever a file, or any file in a folder, is written. None if it cannot be seen."""
+    try:
+        files = sorted(path.rglob("*")) if path.is_dir() else []
+        states = [(str(path.resolve()), file_state(path.stat()))]
+        states += [(str(each), file_state(each.lstat())) for each in files]
+    except OSError:
+        return None
+    return cache_key("stamp", states)
+
+
+def holds(key: str) -> bool:
+    return _body(key) is not None
 
 
 def cache_key(content_digest: str, options: Iterable[object] = ()) -> str:
@@ -43,9 +74,8 @@ def cache_key(content_digest: str, options: Iterable[object] = ()) -> str:
 
 def load(key: str, model: type[_Stored]) -> _Stored | None:
     """What was stored under `key`, or None."""
-    with suppress(OSError, ValueError):
-        checksum, _, body = _entry(key).read_bytes().partition(b"\n")
-        if checksum == _checksum(body):
+    with suppress(ValueError):
+        if body := _body(key):
             return msgspec.json.decode(body, type=model)
     return None
 
@@ -57,6 +87,14 @@ def store(key: str, value: object) -> None:
         write_file(_entry(key), _checksum(body) + b"\n" + body)
         if is_first:
             _drop_old_versions()
+
+
+def _body(key: str) -> bytes | None:
+    with suppress(OSError):
+        checksum, _, body = _entry(key).read_bytes().partition(b"\n")
+        if checksum == _checksum(body):
+            return body
+    return None
 
 
 def _drop_old_versions() -> None:

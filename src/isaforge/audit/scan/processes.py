@@ -39,10 +39,14 @@ class AnalysisProcesses:
     def audit(self, data: memoryview, accept: Sequence[str]) -> BinaryAudit:
         busy = self._seconds >= _SECONDS_ALONE or self._expected - len(data) >= _BYTES_ALONE
         if busy and self._may_share and _SMALLEST_SENT <= len(data) <= _LARGEST_SENT:
+            sent = PickleBuffer(data)
             try:
-                return self._pool.in_process(_audit_sent, PickleBuffer(data), accept)
+                return self._pool.in_process(_audit_sent, sent, accept)
             except WorkerDiedError:
                 self._may_share = False  # whatever stopped it shows itself here, or does not matter
+            finally:
+                # Left in an error's traceback with `data`, it crashes CPython's collector.
+                sent.release()
         start = time.thread_time()
         try:
             return audit_binary(data, accept=accept)

@@ -16,30 +16,42 @@ from isaforge.artifacts.members import FileMember, Member
 from isaforge.artifacts.model import Contents
 from isaforge.audit.artifact import Gap, Scan
 from isaforge.audit.checks.accepted import Accepted, symbols_accepted_in
-from isaforge.audit.results import BinaryAudit
+from isaforge.audit.results import NO_SCRIPTS, BinaryAudit, Scripts
 from isaforge.audit.scan import cache
 from isaforge.audit.scan.nested import gap_in, gap_in_archive, is_archive
 from isaforge.audit.scan.processes import AnalysisProcesses
+from isaforge.audit.scan.scripts import LARGEST_SCRIPT, is_script, read_script
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.pool import Budget, WorkerPool
 from isaforge.binary.formats import is_binary
+from isaforge.isa.cpu import Cpu
 
 _MEMORY_BUDGET = 1 << 30
 _LEAST_CHARGE = 16 << 20
 """What a member counts for however small it is, which bounds the number that wait in line."""
 
-Outcome = BinaryAudit | Gap | None
+_NEVER_CODE = (".pyc", ".pyi", ".h", ".hpp", ".inc", ".cuh", ".cmake", ".html", ".png", ".svg")
+"""Half of an environment's files end so, and opening them is a tenth of its audit."""
+
+Outcome = BinaryAudit | Gap | Scripts | None
 
 
 class Scanner:
     """A pool and a memory budget, which any number of threads may `scan` with at once."""
 
-    def __init__(self, jobs: int, accepted: Sequence[Accepted], *, cache: bool) -> None:
+    def __init__(
+        self,
+        jobs: int,
+        accepted: Sequence[Accepted],
+        *,
+        cache: bool,
+        cpus: Sequence[Cpu] | None = None,
+    ) -> None:
+        """With `cpus`, its results answer for those CPUs alone."""
+        self.jobs, self.accepted, self.use_cache, self.cpus = jobs, accepted, cache, cpus
         self._pool = WorkerPool(jobs)
         self._processes = AnalysisProcesses(self._pool, jobs)
         self._budget = Budget(_MEMORY_BUDGET)
-        self._accepted = accepted
-        self._use_cache = cache
 
     def __enter__(self) -> Scanner:
         return self
@@ -50,14 +62,16 @@ class Scanner:
     def scan(self, contents: Contents, advance: Callable[[int], None]) -> Scan:
         """`advance` hears the size of each member that is done."""
         binaries: dict[str, BinaryAudit] = {}
-        gaps, files = [], 0
+        gaps, files, scripts = [], 0, NO_SCRIPTS
         for name, outcome in self._outcomes(contents, advance):
             files += 1
             if isinstance(outcome, BinaryAudit):
                 binaries[name] = outcome
+            elif isinstance(outcome, Scripts):
+                scripts |= outcome
             elif outcome:
                 gaps.append(outcome)
-        return Scan(binaries, gaps, files)
+        return Scan(binaries, gaps, files, scripts)
 
     def _outcomes(
         self, contents: Contents, advance: Callable[[int], None]
@@ -83,9 +97,13 @@ class Scanner:
             wait([future for _, future in started if not future.cancel()])
             raise
 
-    def _triage(self, member: Member, *, sequential: bool) -> Future[Outcome] | Gap | None:
+    def _triage(self, member: Member, *, sequential: bool) -> Future[Outcome] | Outcome:
+        if isinstance(member, FileMember) and member.name.endswith(_NEVER_CODE):
+            return None
         try:
             head = member.head()
+            if is_script(member.name, head) and member.size <= LARGEST_SCRIPT:
+                return read_script(member.name, bytes(member.load()))
         except OSError as error:
             if not isinstance(member, FileMember):
                 raise
@@ -118,10 +136,10 @@ class Scanner:
         return gap_in_archive(member.name, data, partial(self._processes.audit, accept=()))
 
     def _audit(self, member: Member, data: memoryview) -> Outcome:
-        symbols = symbols_accepted_in(member.name, self._accepted)
+        symbols = symbols_accepted_in(member.name, self.accepted)
         # An archive is cached whole, which spares inflating it.
         key = None
-        if self._use_cache and isinstance(member, FileMember):
+        if self.use_cache and isinstance(member, FileMember):
             key = cache.cache_key(hashlib.sha256(data).hexdigest(), ["binary", *symbols])
             if stored := cache.load(key, BinaryAudit):
                 return stored

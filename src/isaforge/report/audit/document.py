@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from typing import Any
 
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.cpu import lacking, runs_on
 from isaforge.audit.checks.gpu import capability_name
-from isaforge.audit.record import Record, to_record
+from isaforge.audit.checks.runs import runs_on, verdict_on
+from isaforge.audit.record import to_record
 from isaforge.audit.review import Review
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import ordered
 from isaforge.isa.names import generations
 
-_INTERNAL = ("record_version", "subdir", "linkage", "accepted", "code_digest")
+_INTERNAL = ("record_version", "subdir", "linkage", "accepted", "code_digest", "scripts", "exports")
 
 
 def audit_document(review: Review) -> dict[str, object]:
@@ -24,21 +25,26 @@ def audit_document(review: Review) -> dict[str, object]:
         "cpu": cpu and {"name": cpu.name, "level": cpu.level, "features": ordered(cpu.features)},
         "gpu": gpu and capability_name(gpu),
         "artifacts": (_artifact(audit, cpu) for audit in review.artifacts),
-        "findings": [asdict(finding) for finding in review.findings],
+        "findings": [_public(asdict(finding)) for finding in review.findings],
         "unreadable": [asdict(unreadable) for unreadable in review.unreadable],
     }
 
 
 def _artifact(audit: ArtifactAudit, cpu: Cpu | None) -> dict[str, object]:
     record = _public(to_record(audit))
-    binaries = [_public(binary) for binary in record.pop("binaries")]
-    return record | {
-        "runs": cpu and runs_on(audit, cpu),
-        "lacks": cpu and ordered(lacking(audit, cpu)),
+    binaries = record.pop("binaries")
+    verdict = cpu and verdict_on(audit, cpu)
+    return {
+        **record,
+        "runs": verdict and verdict.runs,
+        "lacks": verdict and ordered(verdict.lacks),
+        "reason": (verdict and verdict.reason) or None,
         "generations": {each.name: runs_on(audit, each) for each in generations()},
         "binaries": binaries,
     }
 
 
-def _public(record: Record) -> Record:
-    return {key: value for key, value in record.items() if key not in _INTERNAL}
+def _public(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _public(each) for key, each in value.items() if key not in _INTERNAL}
+    return list(map(_public, value)) if isinstance(value, list | tuple) else value

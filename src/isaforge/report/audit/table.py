@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.cpu import chosen_build, runs_on
+from isaforge.audit.checks.runs import chosen_build, runs_on
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.names import generations
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled

@@ -11,7 +11,6 @@ from pathlib import Path
 from rich.text import Text
 
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.cpu import lacking, runs_on
 from isaforge.audit.checks.gpu import (
     capability_name,
     cuda_of,
@@ -19,6 +18,7 @@ from isaforge.audit.checks.gpu import (
     runs_on_gpu,
     target_names,
 )
+from isaforge.audit.checks.runs import lacking, runs_on
 from isaforge.audit.findings import Finding
 from isaforge.audit.results import BinaryAudit, Evidence
 from isaforge.audit.review import Review, Target

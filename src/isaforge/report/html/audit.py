@@ -9,7 +9,8 @@ from pathlib import Path, PurePath
 from isaforge.artifacts.model import Unreadable
 from isaforge.artifacts.subdirs import X86_PLATFORMS
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.cpu import check_claim, check_side_needs, chosen_build, lacking, runs_on
+from isaforge.audit.checks.cpu import check_claim, check_side_needs
+from isaforge.audit.checks.runs import chosen_build, verdict_on
 from isaforge.audit.findings import Finding
 from isaforge.audit.review import Review
 from isaforge.audit.wording import cpu_phrase, leading
@@ -48,15 +49,14 @@ def write_survey_page(
 
 
 def audit_cell(audit: ArtifactAudit, cpu: Cpu) -> Cell:
-    answer, where = runs_on(audit, cpu), cpu_phrase(cpu)
-    if missing := lacking(audit, cpu):
-        explanation = f"{audit.title} will not run on {where}, which lacks {display(missing)}."
-        return Cell("no", explanation, audit.evidence_for(missing))
+    verdict, where = verdict_on(audit, cpu), cpu_phrase(cpu)
+    answer = verdict.runs
     if audit.level is None:
         return Cell(answer, f"{audit.title} holds no code for x86-64.")
-    if answer == "unsure":
-        gaps = "; ".join(audit.unanalysed)
-        return Cell(answer, f"{audit.title} may run on {where}. Not analysed: {gaps}")
+    if answer != "yes":
+        outlook = "will not run" if answer == "no" else "may or may not run"
+        explanation = f"{audit.title} {outlook} on {where}: {verdict.reason}."
+        return Cell(answer, explanation, verdict.evidence)
     explanation = f"{audit.title} requires nothing that {where} lacks."
     if audit.dispatched:
         explanation += f" It checks the CPU before it uses {display(audit.dispatched)}."

@@ -2,19 +2,7 @@
 
 import pytest
 
-from isaforge.audit.analysis.package import audit_code
-from isaforge.audit.results import BinaryAudit, Evidence, Linkage
-
-
-def binary(*requires, certainty="inferred", **linkage):
-    evidence = tuple(Evidence(feature, certainty, "a reason", "") for feature in requires)
-    return BinaryAudit(
-        "", "ELF", "x86_64", frozenset(requires), evidence=evidence, linkage=Linkage(**linkage)
-    )
-
-
-def optional(binaries):
-    return {each.path for each in audit_code(binaries).binaries if each.optional}
+from support.binaries import audit_code, binary, optional
 
 
 @pytest.mark.parametrize(

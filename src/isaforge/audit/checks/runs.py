@@ -1,0 +1,88 @@
+"""Whether an artifact runs on a CPU."""
+
+from __future__ import annotations
+
+from isaforge.artifacts.wheel_name import WheelName
+from isaforge.audit.artifact import ArtifactAudit, BuildAudit
+from isaforge.audit.results import Doubt, Evidence, Runs, Verdict
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import display
+from isaforge.levels.names import pin_name
+
+
+def runs_on(audit: ArtifactAudit, cpu: Cpu) -> Runs:
+    """`unsure` where no crash was found, but some code was not analysed or left a doubt."""
+    if audit.level is None:
+        return "no" if is_foreign(audit) else "unsure"
+    if lacking(audit, cpu):
+        return "no"
+    return "unsure" if audit.unanalysed or doubts_on(audit, cpu) else "yes"
+
+
+def verdict_on(audit: ArtifactAudit, cpu: Cpu) -> Verdict:
+    """What `runs_on` says, with the reason."""
+    runs, missing = runs_on(audit, cpu), lacking(audit, cpu)
+    if audit.level is None:
+        return Verdict(runs, reason="none of its code is for x86-64")
+    if_used = _if_used(audit, cpu)
+    if not missing:
+        reasons = [each.reason for each in doubts_on(audit, cpu)]
+        reasons += [f"not analysed: {each}" for each in audit.unanalysed]
+        return Verdict(runs, reason="; ".join(reasons), if_used=if_used)
+    code = chosen_build(audit, cpu) or audit
+    required = cpu.lacks(code.requires)
+    reason = f"it requires {display(missing)}"
+    if not required:
+        reason = f"its own check of that CPU picks code that uses {display(missing)}"
+    evidence = [each for each in code.evidence if each.feature in required]
+    evidence += [each.evidence for each in code.hazards if each.strikes(cpu.features)]
+    return Verdict(runs, missing, reason, tuple(evidence), if_used)
+
+
+def lacking(audit: ArtifactAudit, cpu: Cpu) -> frozenset[str]:
+    """What the artifact would use on this CPU, and the CPU does not have."""
+    code = _code_for(audit, cpu)
+    if code is None:
+        return frozenset()
+    struck = (each.evidence.feature for each in code.hazards if each.strikes(cpu.features))
+    return cpu.lacks(code.requires).union(struck)
+
+
+def doubts_on(audit: ArtifactAudit, cpu: Cpu) -> tuple[Doubt, ...]:
+    code = _code_for(audit, cpu)
+    return tuple(each for each in code.doubts if cpu.lacks(each.features)) if code else ()
+
+
+def _code_for(audit: ArtifactAudit, cpu: Cpu) -> ArtifactAudit | BuildAudit | None:
+    return chosen_build(audit, cpu) or (None if _waits_for_a_loader(audit) else audit)
+
+
+def chosen_build(audit: ArtifactAudit, cpu: Cpu) -> BuildAudit | None:
+    """The build that a bundle's loader picks on this CPU."""
+    return next((build for build in reversed(audit.builds) if not cpu.lacks(build.promised)), None)
+
+
+def is_foreign(audit: ArtifactAudit) -> bool:
+    """Whether it is for another machine, and not a package that carries firmware or a sysroot."""
+    if any(binary.architecture == "i386" for binary in audit.binaries):
+        return False
+    if audit.subdir:
+        return audit.subdir != "noarch" and not audit.subdir.endswith("-64")
+    wheel = WheelName.of(audit.path)
+    return audit.kind == "binary" or bool(wheel and wheel.platform != "any")
+
+
+def _waits_for_a_loader(audit: ArtifactAudit) -> bool:
+    """Whether it is an installed part of a split bundle, loaded only where it can run."""
+    if not audit.environment or len(audit.builds) != 1:
+        return False
+    return (audit.name or "").endswith(pin_name("", audit.builds[0].level))
+
+
+def _if_used(audit: ArtifactAudit, cpu: Cpu) -> tuple[Evidence, ...]:
+    return tuple(
+        each
+        for binary in audit.binaries
+        for each in binary.evidence
+        if each.feature in cpu.lacks(binary.side_needs | binary.if_used) and not audit.builds
+    )
