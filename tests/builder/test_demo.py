@@ -29,13 +29,12 @@ def builds():
 
 
 def test_each_level_is_built_and_tested_on_its_oldest_cpu(builds):
-    need("qemu-x86_64")
     assert [(each["kind"], each["level"], each["test"]["cpu"]) for each in builds] == [
         (kind, level, cpu)
         for level, cpu in enumerate(["kvm64", "nehalem", "haswell"], start=1)
         for kind in ("conda", "wheel")
     ]
-    assert all(each["test"]["tested"] and each["test"]["emulated"] for each in builds)
+    assert all(each["test"]["tested"] and each["test"]["imitated"] for each in builds)
     assert [("avx2" in each["requires"]) for each in builds] == [False] * 4 + [True] * 2
 
 

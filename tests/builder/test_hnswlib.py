@@ -3,18 +3,17 @@
 import pytest
 
 from support.demo import hnswlib_build
-from support.programs import isaforge, need, validated
+from support.programs import isaforge, validated
 
 pytestmark = pytest.mark.slow
 
 
 def test_each_levels_package_and_wheel_answer_a_query_on_its_oldest_cpu():
-    need("qemu-x86_64")
     result = validated("build", (hnswlib_build() / "result.json").read_text())
     assert [(each["kind"], each["level"]) for each in result["builds"]] == [
         (kind, level) for level in (1, 2, 3) for kind in ("conda", "wheel")
     ]
-    assert all(each["test"]["tested"] and each["test"]["emulated"] for each in result["builds"])
+    assert all(each["test"]["tested"] and each["test"]["imitated"] for each in result["builds"])
 
 
 def test_with_its_native_flag_it_is_refused_at_v1(tmp_path):

@@ -19,13 +19,15 @@ from isaforge.builder import tests as build_tests
 from isaforge.builder.pipeline import BuildOptions, build
 from isaforge.builder.results import FailedTestsError
 from isaforge.conda.channels.index import publish
+from isaforge.isa.host import host_cpu
 from isaforge.isa.names import level_cpu
 from isaforge.spec.model import RUNNING_PYTHON, BuildSettings, Needs, Requirements, SpecTests
 from isaforge.spec.reader import read_spec
+from support.compile import compile_c
 from support.demo import DEMO_SPEC, demo_build
 from support.packages import library, pack_conda, pack_wheel
 from support.parts import Parts
-from support.programs import isaforge, isaforge_json, need, run
+from support.programs import isaforge, isaforge_json, run
 from support.projects import write_project
 from support.solvers import would_install
 
@@ -123,17 +125,15 @@ def loading(path):
 
 
 def test_a_v3_binary_started_from_a_script_fails_the_v1_test(parts, tmp_path):
-    need("qemu-x86_64")
     parts.add(1)
     assert parts.merge(test=loading("$PREFIX/lib/libdemo.so")).builds[0].test_run.cpu == "kvm64"
     before = snapshot(parts.out / "channel")
-    with pytest.raises(FailedTestsError, match=r"emulated kvm64:\n.*libdemo.so requires"):
+    with pytest.raises(FailedTestsError, match=r"fail as kvm64:\n.*libdemo.so requires"):
         parts.merge(test=loading(library(tmp_path, 3)))
     assert snapshot(parts.out / "channel") == before
 
 
 def test_a_dependencys_crash_is_named_as_its_own_and_the_level_is_untested(parts, tmp_path):
-    need("qemu-x86_64")
     parts.add(1)
     greedy = pack_conda(tmp_path, {"lib/libgreedy.so": library(tmp_path, 2)}, name="greedy")
     publish(tmp_path / "others", [greedy])
@@ -148,19 +148,36 @@ def test_a_dependencys_crash_is_named_as_its_own_and_the_level_is_untested(parts
         parts.merge(test=broken, channels=(str(tmp_path / "others"),))
 
 
-def test_without_qemu_a_level_is_tested_natively_or_not_at_all(parts, monkeypatch):
-    monkeypatch.setattr(build_tests, "find_qemu", lambda: None)
+def test_v4_is_tested_as_its_oldest_cpu(parts):
+    if host_cpu().level < 4:
+        pytest.skip("this machine is below v4")
+    parts.add(4)
+    checks = SpecTests(commands=("grep -q avx512f /proc/cpuinfo", "! grep -q vbmi /proc/cpuinfo"))
+    (built,) = parts.merge(levels=(4,), test=checks).builds
+    assert built.test_run.where == "natively as skylake_avx512"
+
+
+def test_a_suite_that_cannot_be_followed_leaves_its_level_untested(parts, tmp_path):
+    parts.add(1)
+    source = "#include <sys/ptrace.h>\nint main(void) { ptrace(PTRACE_TRACEME, 0, 0, 0); }"
+    checks = SpecTests(commands=(str(compile_c(tmp_path, source, name="debugger")),))
+    assert "is itself a tracer" in parts.merge(test=checks).builds[0].test_run.reason
+    with pytest.raises(FailedTestsError, match="fail on this machine"):
+        parts.merge(test=replace(checks, commands=(*checks.commands, "false")))
+
+
+def test_with_no_way_to_run_as_a_cpu_a_level_is_tested_here_or_not_at_all(parts, monkeypatch):
+    monkeypatch.setattr(build_tests, "_trial", lambda cpu: "qemu-x86_64 is not installed")
     monkeypatch.setattr(build_tests, "host_cpu", lambda: level_cpu(2))
     parts.add(1), parts.add(4)
     low, high = parts.merge(levels=(1, 4), test=loading("$PREFIX/lib/libdemo.so")).builds
-    assert (low.test_run.tested, low.test_run.emulated) == (True, False)
+    assert (low.test_run.tested, low.test_run.where) == (True, "natively")
     assert not high.test_run.tested and "qemu-x86_64 is not installed" in high.test_run.reason
     assert high.path.exists()
 
 
 @pytest.mark.parametrize("command", ["false && true", "! true"])
-def test_a_failure_that_bash_would_pass_over_fails_the_tests(parts, monkeypatch, command):
-    monkeypatch.setattr(build_tests, "find_qemu", lambda: None)
+def test_a_failure_that_bash_would_pass_over_fails_the_tests(parts, command):
     parts.add(1)
     checks = SpecTests(commands=("true && true # fine", command, "echo reached"))
     with pytest.raises(FailedTestsError, match=r"\+ test 0 = 0\n.*\n.*\+ test 1 = 0\n  The whole"):

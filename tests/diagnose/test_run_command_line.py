@@ -13,9 +13,14 @@ import pytest
 from isaforge.base.errors import IsaforgeError
 from isaforge.diagnose.running import run_command
 from isaforge.tracing.launch import Launch
+from isaforge.tracing.tracer import kill
+from support.compile import compile_c
 from support.programs import DATA, isaforge, run, validated
 
 RUN = [sys.executable, "-m", "isaforge", "run"]
+WITH_AND_WITHOUT_A_CPU = pytest.mark.parametrize(
+    "cpu", [[], ["--cpu", "core2"]], ids=["host", "core2"]
+)
 CELERON = DATA / "cpus" / "celeron-j1900.txt"
 
 
@@ -50,21 +55,27 @@ def test_input_output_and_status_are_the_commands_own():
     assert (result.stdout, result.stderr) == ("--json\n", "oops\n")
 
 
-def test_the_command_inherits_what_it_would_without_isaforge():
+@WITH_AND_WITHOUT_A_CPU
+def test_the_command_inherits_what_it_would_without_isaforge(cpu):
     report = "env | grep -v ^_=; grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd"
     caller = ["env", "-i", "sh", "-c", 'trap "" HUP; exec 7</dev/null; "$@"', "sh"]
-    assert run(*caller, *RUN, "sh", "-c", report).stdout == run(*caller, "sh", "-c", report).stdout
+    assert (
+        run(*caller, *RUN, *cpu, "sh", "-c", report).stdout
+        == run(*caller, "sh", "-c", report).stdout
+    )
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "USR1"])
-def test_a_signal_reaches_the_command(name):
+@WITH_AND_WITHOUT_A_CPU
+def test_a_signal_reaches_the_command(name, cpu):
     script = f"trap 'exit 5' {name}; echo ready; while :; do sleep 0.01; done"
-    with started("sh", "-c", script) as (process, _):
+    with started(*cpu, "sh", "-c", script) as (process, _):
         process.send_signal(signal.Signals[f"SIG{name}"])
         assert process.wait(30) == 5
 
 
-def test_ctrl_c_at_a_terminal_arrives_once():
+@WITH_AND_WITHOUT_A_CPU
+def test_ctrl_c_at_a_terminal_arrives_once(cpu):
     code = (
         "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [2]); print(flush=True);"
         "signal.sigwait([2]); print('twice' if signal.sigtimedwait([2], 0.3) else 'once')"
@@ -75,16 +86,17 @@ def test_ctrl_c_at_a_terminal_arrives_once():
         os.close(os.open(os.ttyname(terminal), os.O_RDWR))
 
     options = {"start_new_session": True, "preexec_fn": take_terminal}
-    with started(sys.executable, "-c", code, **options) as (process, _):
+    with started(*cpu, sys.executable, "-c", code, **options) as (process, _):
         os.write(keyboard, b"\x03")
         assert (process.stdout.read(), process.wait(30)) == ("once\n", 0)
     os.close(keyboard)
     os.close(terminal)
 
 
-def test_it_stops_and_continues_with_the_command():
+@WITH_AND_WITHOUT_A_CPU
+def test_it_stops_and_continues_with_the_command(cpu):
     options = {"stdin": subprocess.PIPE, "process_group": 0}
-    with started("sh", "-c", "echo $$; exec cat", **options) as (process, child):
+    with started(*cpu, "sh", "-c", "echo $$; exec cat", **options) as (process, child):
         os.killpg(process.pid, signal.SIGTSTP)
         wait_until(lambda: state_of(process.pid) == "T")
         assert state_of(child) in "tT"
@@ -92,8 +104,9 @@ def test_it_stops_and_continues_with_the_command():
         assert process.communicate("awake\n", timeout=30)[0] == "awake\n"
 
 
-def test_killing_isaforge_kills_the_command():
-    with started("sh", "-c", "echo $$; exec sleep 100") as (process, child):
+@WITH_AND_WITHOUT_A_CPU
+def test_killing_isaforge_kills_the_command(cpu):
+    with started(*cpu, "sh", "-c", "echo $$; exec sleep 100") as (process, child):
         process.kill()
         wait_until(lambda: state_of(child) == "Z")
 
@@ -102,7 +115,45 @@ def test_a_daemon_is_neither_waited_for_nor_killed():
     with started("sh", "-c", "sleep 100 >/dev/null & echo $!") as (process, daemon):
         assert process.wait(30) == 0
     wait_until(lambda: state_of(daemon) == "S")
-    os.kill(int(daemon), signal.SIGKILL)
+    kill(int(daemon))
+
+
+def test_a_daemon_goes_on_as_that_cpu_after_isaforge_has_ended():
+    script = "exec 3<&0; (read go <&3; grep -m1 'model name' /proc/cpuinfo) & echo started"
+    options = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with started("--cpu", "core2", "sh", "-c", script, **options) as (process, _):
+        assert process.wait(60) == 0
+        assert process.communicate("go\n", timeout=30)[0] == "model name\t: core2\n"
+
+
+def test_ctrl_c_leaves_no_process_behind():
+    script = "sh -c 'echo $$ $(grep TracerPid /proc/$$/status); exec sleep 100' | cat"
+    with started("--cpu", "core2", "sh", "-c", script, process_group=0) as (process, line):
+        sleeper, _, tracer = line.split()
+        # Its own group, as a terminal would.
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(30) == -signal.SIGINT
+    assert (state_of(sleeper), state_of(tracer)) == ("Z", "Z")
+
+
+def test_keeping_going_lists_all_and_is_a_finding(tmp_path):
+    source = (
+        'int main(void) { __asm__("popcnt %eax, %ecx; pmulld %xmm0, %xmm1; lzcnt %eax, %ecx"); }'
+    )
+    command = ["--cpu", "core2", "--keep-going", compile_c(tmp_path, source, name="sums")]
+    report = isaforge("run", *command, status=1).stderr
+    assert "sums would have crashed: it uses SSE4.1, POPCNT" in report
+    assert "sums ran LZCNT" in report
+    document = validated("run", isaforge("run", "--json", *command, status=1).stdout)
+    assert [crash["missing"] for crash in document["crashes"]] == [["popcnt"], ["sse4_1"]]
+    assert (document["status"], document["emulated"], document["kept_going"]) == (0, False, True)
+
+
+@pytest.mark.parametrize(
+    "options", ["--emulate", "--keep-going", "--cpu v1 --emulate --keep-going"]
+)
+def test_options_that_make_no_sense_together_are_refused(options):
+    assert options.split()[-1] in isaforge("run", *options.split(), "true", status=2).stderr
 
 
 def test_the_report_names_package_library_symbol_instruction_and_cpu(python_with_fastmath):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.cpu import lacking
 from isaforge.audit.paths import audit_paths
+from isaforge.base.errors import IsaforgeError
 from isaforge.builder.context import ACTIVATE, BuildContext
 from isaforge.builder.installing import install, launch_in
 from isaforge.builder.log import Log
@@ -25,7 +28,6 @@ from isaforge.recipes.conda import commands_script
 from isaforge.spec.matrix import Job
 from isaforge.spec.model import Spec
 from isaforge.tracing.launch import Launch
-from isaforge.tracing.qemu import emulator_for, find_qemu
 
 _OLDEST = {2: "nehalem", 3: "haswell", 4: "skylake_avx512"}
 
@@ -39,13 +41,24 @@ def best_test_run(spec: Spec, level: int) -> Tested:
     """What this machine can show of a level, if the tests pass."""
     if not spec.test:
         return Tested(False, reason="the spec has no tests")
-    cpu, qemu = oldest_cpu(level), find_qemu()
-    if qemu and not emulator_for(cpu).lacks & level_features(level):
-        return Tested(True, cpu.name, emulated=True)
+    cpu = oldest_cpu(level)
+    trial = _trial(cpu)
+    if isinstance(trial, Run) and not trial.unemulated & level_features(level):
+        return Tested(True, cpu.name, emulated=trial.emulated, imitated=not trial.emulated)
     if host_cpu().level >= level:
         return Tested(True, host_cpu().name)
-    no_qemu = "QEMU cannot emulate it" if qemu else "qemu-x86_64 is not installed"
-    return Tested(False, reason=f"this machine is below v{level}, and {no_qemu}")
+    reason = f"this machine is below v{level}, and QEMU cannot emulate it"
+    return Tested(False, reason=trial if isinstance(trial, str) else reason)
+
+
+@functools.cache
+def _trial(cpu: Cpu) -> Run | str:
+    """How commands run as a CPU here, or why they cannot. Only trying shows what is allowed."""
+    try:
+        run = run_command(["true"], cpu, Launch(stdin=subprocess.DEVNULL))
+    except IsaforgeError as error:
+        return error.message
+    return run.escaped[0] if run.escaped else run
 
 
 def run_tests(context: BuildContext, job: Job, artifact: Path, work: Path) -> Tested:
@@ -58,25 +71,27 @@ def run_tests(context: BuildContext, job: Job, artifact: Path, work: Path) -> Te
     install(context, job, artifact, prefix, log)
     files = context.spec.test.files
     launch = launch_in(context, files, prefix, work / "work")
-    run = _run(context.spec, oldest_cpu(job.level) if best.emulated else None, launch, log)
+    cpu = oldest_cpu(job.level) if best.emulated or best.imitated else None
+    run = _run(context.spec, cpu, launch, log)
     if run.outcome == "passed":
         return best
     if run.outcome == "inconclusive":
         causes = [*run.escaped, *(crash.summary for crash in run.crashes or run.handled)]
-        return Tested(False, reason=causes[0])
-
-    failure = _failure(job, run, log)
-    own = context.spec.name if job.kind == "conda" else WheelName.parse(artifact.name).name
-    culprit = _dependency_at_fault(run, canonicalize_name(own), prefix)
-    if not culprit:
-        raise failure
+        reason = causes[0]
+    else:
+        own = context.spec.name if job.kind == "conda" else WheelName.parse(artifact.name).name
+        culprit = _dependency_at_fault(run, canonicalize_name(own), prefix)
+        if not culprit:
+            raise _failure(job, run, log)
+        key = f"test.v{job.level}.{'conda' if job.kind == 'conda' else 'pypi'}"
+        reason = (
+            f"its dependency {culprit}, which {run.cpu.name} lacks; ask for an older one in {key}"
+        )
     # The build says nothing of that CPU then, but it must still work somewhere.
-    if run.emulated and host_cpu().level >= job.level:
-        native = _run(context.spec, None, launch_in(context, files, prefix, work / "native"), log)
-        if native.outcome == "failed":
-            raise _failure(job, native, log)
-    key = f"test.v{job.level}.{'conda' if job.kind == 'conda' else 'pypi'}"
-    reason = f"its dependency {culprit}, which {run.cpu.name} lacks; ask for an older one in {key}"
+    if cpu and (run.status or run.crashes) and host_cpu().level >= job.level:
+        here = _run(context.spec, None, launch_in(context, files, prefix, work / "here"), log)
+        if here.outcome == "failed":
+            raise _failure(job, here, log)
     return Tested(False, reason=reason)
 
 
@@ -84,9 +99,7 @@ def _run(spec: Spec, cpu: Cpu | None, launch: Launch, log: Log) -> Run:
     imports = [f"python -c 'import {module}'\n" for module in spec.test.imports]
     script = "".join([ACTIVATE, "set -ex\n", *imports, commands_script(spec)])
     with log.appending() as output:
-        return run_command(
-            ["bash", "-c", script], cpu, replace(launch, stdout=output), emulate=True
-        )
+        return run_command(["bash", "-c", script], cpu, replace(launch, stdout=output))
 
 
 def _dependency_at_fault(run: Run, own: str, prefix: Path) -> str | None:
@@ -106,9 +119,9 @@ def _dependency_at_fault(run: Run, own: str, prefix: Path) -> str | None:
 
 
 def _failure(job: Job, run: Run, log: Log) -> FailedTestsError:
-    where = f"an emulated {run.cpu.name}" if run.emulated else "this machine"
-    lines = [f"the tests of {job} fail on {where}:"]
-    for crash in run.crashes or run.handled:
+    where = {"host": "on this machine", "qemu": f"on an emulated {run.cpu.name}"}
+    lines = [f"the tests of {job} fail {where.get(run.method, f'as {run.cpu.name}')}:"]
+    for crash in (*(run.crashes or run.handled), *run.wrong_answers):
         place = f"`{crash.instruction}` in {crash.symbol or crash.program}"
         lines.append(f"  {crash.summary}: {place}" if crash.instruction else f"  {crash.summary}")
     remedy = "mend the code or the tests and run the command again; finished builds are kept"

@@ -149,6 +149,8 @@ class Imitator(Tracer):
         if is_ours:
             yield from self._handlers.undo_fault(thread, number)
             return None
+        if address is not None and self._handlers.must_wait(thread, number):
+            return None  # it will fault again
         self._handlers.on_delivery(thread, number)
         return number
 

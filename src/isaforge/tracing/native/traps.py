@@ -42,6 +42,7 @@ class Hit:
 
     library: _Library
     site: Site
+    is_copy: bool = False
 
     @property
     def features(self) -> frozenset[str]:
@@ -70,13 +71,12 @@ class Traps:
         _apply(thread, mapping, library.sites, bytes(library.edits))
 
     def hit_at(self, fault: Fault) -> Hit | None:
-        if is_generated(fault.mapped) and fault.code[:1] == bytes([Edit.TRAP]):
-            return next(
-                filter(None, (_copied(fault, of) for of in self._by_identity.values())), None
-            )
         for library in self._by_name.get(_plain(fault.mapped), ()):
             if site := library.sites.at(fault.offset):
                 return Hit(library, site)
+        if is_generated(fault.mapped) and fault.code[:1] == bytes([Edit.TRAP]):
+            copies = (_copied(fault, library) for library in self._by_identity.values())
+            return next(filter(None, copies), None)
         return None
 
     def disarm(self, thread: int, fault: Fault, hit: Hit) -> bool:
@@ -93,7 +93,7 @@ class Traps:
         edits = bytearray(MOST_KINDS)
         edits[hit.site.kind] = edit
         hit.library.edits[hit.site.kind] = Edit.LEAVE if edit == Edit.RESTORE else edit
-        if is_generated(fault.mapped):
+        if hit.is_copy:
             end = fault.address + len(fault.code)
             mappings = [Mapping(fault.address, end, "", hit.site.offset, fault.mapped, 0)]
         else:
@@ -149,7 +149,7 @@ def _copied(fault: Fault, library: _Library) -> Hit | None:
     with suppress(OSError), Path(library.name).open("rb") as file:
         for match in pattern.finditer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)):
             if site := library.sites.at(match.start()):
-                return Hit(library, site)
+                return Hit(library, site, is_copy=True)
     return None
 
 
