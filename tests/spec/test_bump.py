@@ -170,6 +170,16 @@ def test_a_spec_that_windows_saved_stays_as_it_was_saved(spec, encoding):
     assert read_spec(spec).version == "2.0"
 
 
+@pytest.mark.parametrize("ends", [["\r"], ["\r\n", "\n"], ["\n", "\r\n"]])
+def test_any_line_ends_give_the_same_lines(spec, ends):
+    lines = spec.read_text().splitlines()
+    bump(spec)
+    expected = spec.read_text()
+    spec.write_bytes("".join(line + ends[n % len(ends)] for n, line in enumerate(lines)).encode())
+    bump(spec)
+    assert spec.read_text() == expected
+
+
 @pytest.mark.parametrize(
     "requirements",
     [

@@ -15,6 +15,7 @@ from isaforge.base.yaml import quoted
 from isaforge.spec.spelling import spelled
 
 _STEP = "  "
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class SpecText:
@@ -22,7 +23,7 @@ class SpecText:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._line_end = "\r\n" if "\r\n" in text else "\n"
+        self._line_end = next(iter(_LINE_END.findall(text)), "\n")
 
     def has(self, key: str) -> bool:
         return self._node(key) is not None
@@ -60,7 +61,7 @@ class SpecText:
             if comment := self.text[end:last].strip():
                 self._splice(dash, last, comment)
             else:
-                self._splice(self.text.rindex(self._line_end, 0, dash), last, "")
+                self._splice(self._break_before(dash).start(), last, "")
 
     def add_item(self, key: str, value: str) -> None:
         """At the end of a list, which is made if need be."""
@@ -73,7 +74,7 @@ class SpecText:
         elif isinstance(node, SequenceNode):
             start, end = _span(node.value[-1])
             dash = self.text.rindex("-", 0, start)
-            margin = self.text[self.text.rfind("\n", 0, dash) + 1 : dash]
+            margin = self.text[self._break_before(dash).end() : dash]
             self._add_lines(end, [f"{margin}- {spelled(value)}"])
         elif node.value:
             items = (spelled(each, in_flow=True) for each in (node.value, value))
@@ -144,8 +145,12 @@ class SpecText:
         return max(_span(name)[1], self._end_of(value) if value.value else 0)
 
     def _end_of_line(self, position: int) -> int:
-        end = self.text.find(self._line_end, position)
-        return end if end >= 0 else len(self.text)
+        end = _LINE_END.search(self.text, position)
+        return end.start() if end else len(self.text)
+
+    def _break_before(self, position: int) -> re.Match[str]:
+        *_, last = _LINE_END.finditer(self.text, 0, position)
+        return last
 
     def _add_lines(self, after: int, lines: Sequence[str]) -> None:
         at = self._end_of_line(after)

@@ -33,7 +33,7 @@ def read_build(build: Section, tree: Path | None) -> BuildSettings:
             message = f"build.{key} would not run, since the system is {system}"
             build.report(key, message, "remove it, or write `system: script`")
     abi3 = build.value("abi3", values.boolean) or False
-    if abi3 and system != "python":
+    if abi3 and system not in (None, "python"):
         build.report("abi3", "build.abi3 is only for `system: python`", "remove it")
     return BuildSettings(
         system or "script",
