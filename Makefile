@@ -24,6 +24,7 @@ recipes: $(VENV)
 	for spec in variants/*.yaml; do \
 		$(BIN)/isaforge generate $$spec -o recipes/$$(basename $$spec .yaml) || exit; \
 	done
+	$(BIN)/isaforge generate variants/mandelbrot.yaml -o recipes/mandelbrot-feedstock --feedstock
 
 docs: $(VENV)
 	$(BIN)/python scripts/write_reference.py

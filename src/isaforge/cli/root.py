@@ -19,6 +19,7 @@ _COMMANDS = (
     "run",
     "explain",
     "init",
+    "bump",
     "generate",
     "build",
     "resolve",
