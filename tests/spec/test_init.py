@@ -190,3 +190,9 @@ def test_an_existing_spec_is_kept(tmp_path):
     with pytest.raises(IsaforgeError, match="already exists"):
         init(str(tmp_path), tmp_path / "spec.yaml")
     assert (tmp_path / "spec.yaml").read_text() == "mine"
+
+
+def test_the_same_command_may_be_run_again(tmp_path):
+    write_project(tmp_path, {"Makefile": ""})
+    first = init(str(tmp_path), tmp_path / "spec.yaml")
+    assert init(str(tmp_path), tmp_path / "spec.yaml") == first

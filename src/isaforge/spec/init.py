@@ -43,12 +43,6 @@ class NewSpec:
 
 
 def init(source: str, file: Path, *, force: bool = False, progress: Progress = SILENT) -> NewSpec:
-    if file.exists() and not force:
-        remedy = (
-            f"isaforge bump {shlex.quote(str(file))} moves it to a new release, with your edits;"
-            " --force replaces it whole"
-        )
-        raise IsaforgeError(f"{file} already exists", remedy)
     path = Path(source).resolve()
     remote = None if path.exists() else _sdist(source)
     if remote:
@@ -75,6 +69,12 @@ def init(source: str, file: Path, *, force: bool = False, progress: Progress = S
         switches=switches,
         text=spelled,
     )
+    if file.exists() and not force and read_text(file) != text:
+        remedy = (
+            f"isaforge bump {shlex.quote(str(file))} moves it to a new release, with your edits;"
+            " --force replaces it whole"
+        )
+        raise IsaforgeError(f"{file} already exists", remedy)
     write_file(file, text)
     return NewSpec(file, project, flags, switches)
 
