@@ -45,10 +45,13 @@ static void generate(void) {
     ((void (*)(void))memcpy(page, too_new, 32))();
 }
 
+/* QEMU itself crashes on a SIGILL that comes during a fork, so the child says when it runs. */
 static void be_sent(void) {
-    pid_t self = getpid();
-    if (!fork()) _exit(kill(self, SIGILL));
-    sleep(10);
+    int ready[2];
+    pid_t child = pipe(ready) ? -1 : fork();
+    if (!child) _exit(write(ready[1], "", 1) + sleep(10));
+    if (child > 1 && read(ready[0], ready, 1) && !usleep(50000)) kill(child, SIGILL);
+    wait(0);
 }
 
 int main(int count, char **words) {

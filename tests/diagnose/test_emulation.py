@@ -13,7 +13,7 @@ from isaforge.isa.host import host_cpu
 from isaforge.isa.parse import parse_cpu
 from isaforge.tracing import choice, tracer
 from isaforge.tracing.launch import Launch
-from isaforge.tracing.qemu import emulator_for
+from isaforge.tracing.qemu.emulator import emulator_for
 from support.compile import compile_c
 from support.methods import QEMU
 

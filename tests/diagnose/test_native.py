@@ -154,19 +154,30 @@ def test_the_kernels_word_on_fsgsbase_is_the_cpus(method, tmp_path):
     assert method.output_of([asks], "haswell") == run(asks).stdout
 
 
-GENERATES = """unsigned (*asks)(void) = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+GENERATES = """unsigned (*asks)(void) = mmap(0, SIZE, FIRST, SHARING | MAP_ANONYMOUS, -1, 0);
     /* push rbx; mov eax, 1; cpuid; mov eax, ecx; pop rbx; ret */
     memcpy(asks, "\\x53\\xb8\\1\\0\\0\\0\\x0f\\xa2\\x89\\xc8\\x5b\\xc3", 12);
-    printf("%d", asks() >> 23 & 1)"""
+    if (!(FIRST & PROT_EXEC)) mprotect(asks, SIZE, PROT_READ | PROT_EXEC);
+    printf("%d%d", asks() >> 23 & 1, asks() >> 23 & 1)"""
 
 
 @BOTH_NATIVE
-def test_generated_code_is_said_to_be_unseen(method, tmp_path):
-    result = method([program(tmp_path, GENERATES)], "core2")
-    (spot,) = result.blind_spots
+@pytest.mark.parametrize(
+    ("size", "first", "sharing"), [(12, 7, "PRIVATE"), (4096, 3, "SHARED"), (1 << 20, 7, "PRIVATE")]
+)
+def test_generated_code_is_said_to_be_unseen(method, tmp_path, size, first, sharing):
+    """Without faulting, only a probe of one page gets the CPU's answers."""
+    flags = [f"-DSIZE={size}", f"-DFIRST={first}", f"-DSHARING=MAP_{sharing}"]
+    (spot,) = method([program(tmp_path, GENERATES, *flags)], "core2").blind_spots
     assert spot.startswith("code that program generated")
-    sees_popcnt = method.name == "breakpoints"
-    assert (method.output, "CPUID" in spot) == (str(int(sees_popcnt)), sees_popcnt)
+    assert ("CPUID" in spot) == (method.name == "breakpoints")
+    assert method.output == ("11" if method.name == "breakpoints" and size > 4096 else "00")
+
+
+@BOTH_NATIVE
+def test_isaforge_itself_sees_the_cpu(method):
+    code = "from isaforge.isa.host import host_cpu; print(host_cpu().archspec)"
+    assert method.output_of([sys.executable, "-c", code], "sandybridge") == "sandybridge\n"
     assert method(["true"], "core2").blind_spots == ()
 
 

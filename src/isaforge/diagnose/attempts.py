@@ -15,6 +15,7 @@ from typing import Literal
 
 from isaforge.base.pool import WorkerPool, core_count
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.diagnose.results import Crash, Run
 from isaforge.diagnose.running import run_command
 from isaforge.isa.cpu import Cpu
@@ -177,8 +178,8 @@ def _run(
     target: _Target, cpu: Cpu | None, launch: Launch, *, keep_going: bool = False
 ) -> tuple[Run, str]:
     """A run, and the end of what it wrote, which is where most programs say why they failed."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
-        launch = replace(launch, cwd=Path(folder), stdout=output)
+    with scratch_folder() as folder, tempfile.TemporaryFile() as output:
+        launch = replace(launch, cwd=folder, stdout=output)
         run = run_command(target.command, cpu, launch, keep_going=keep_going)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_BYTES))
         lines = output.read().decode(errors="replace").strip().splitlines()

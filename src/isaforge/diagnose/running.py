@@ -13,9 +13,9 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.diagnose.results import Crash, LeftAlone, Method, OtherCrash, Run
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.host import host_cpu, host_is_x86_64
-from isaforge.tracing.launch import INHERITED, Launch, runnable, start
+from isaforge.tracing.launch import INHERITED, Launch, launched, runnable
 from isaforge.tracing.overrides import overrides_in
-from isaforge.tracing.qemu import Emulator, emulator_for
+from isaforge.tracing.qemu.emulator import Emulator, emulator_for
 from isaforge.tracing.trace import Ending, Trace
 
 
@@ -87,14 +87,14 @@ def _watch(command: Sequence[str], launch: Launch, emulator: Emulator | None) ->
         from isaforge.tracing.watching import watch
 
         return watch(command, launch, emulator)
-    process = start(command, launch)
-    while process.returncode is None:
-        try:
-            process.wait()
-        except KeyboardInterrupt:
-            # The terminal interrupts the command too, which may choose to go on.
-            if not launch.foreground:
-                raise
+    with launched(command, launch) as process:
+        while process.returncode is None:
+            try:
+                process.wait()
+            except KeyboardInterrupt:
+                # The terminal interrupts the command too, which may choose to go on.
+                if not launch.foreground:
+                    raise
     return Trace(process.returncode, untraced="isaforge traces only on Linux")
 
 

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from isaforge.audit.wording import cpu_phrase
 from isaforge.diagnose.results import Crash, Run, Suspicion
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.features import display, level_name, level_of, ordered
+from isaforge.isa.features import display, level_of, ordered
 from isaforge.report import terminal
-from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, styled
+from isaforge.report.crashes import (
+    described,
+    place_of,
+    say,
+    show_all,
+    show_crash,
+    show_details,
+    show_steps,
+)
+from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE
 
 _READ_ITS_MESSAGE = "if it printed an error, paste that into: isaforge explain"
 _METHODS = {
@@ -99,11 +106,11 @@ def show_run(run: Run) -> None:
         terminal.warning(f"a crash in a child process would not have been seen: {run.untraced}")
     for crash in run.wrong_answers:
         terminal.warning(
-            f"{crash.culprit} ran LZCNT, to which {run.cpu.name} gives a wrong answer, as it got "
-            f"here: `{crash.instruction}` in {_one_line(_place(crash))}"
+            f"{crash.culprit} ran LZCNT, and got the wrong answer that {run.cpu.name} gives: "
+            f"`{crash.instruction}` in {place_of(crash)}"
         )
     if run.kept_going and run.crashes:
-        _show_all(run)
+        show_all(run.crashes, run.cpu)
         return
     for crash in run.crashes:
         show_crash(crash, run.cpu)
@@ -113,102 +120,58 @@ def show_run(run: Run) -> None:
         _show_other_ending(run)
 
 
-def show_crash(crash: Crash, cpu: Cpu) -> None:
-    _say()
-    _say(f"Illegal instruction: {crash.summary}.", UNSURE if crash.kind == "not-emulated" else BAD)
-    _show_details(crash, cpu)
-
-
-def _show_all(run: Run) -> None:
-    """What a run that kept going met, by package."""
-    by_culprit: dict[str, list[Crash]] = {}
-    for crash in run.crashes:
-        if crash.kind == "missing-feature":
-            by_culprit.setdefault(crash.culprit, []).append(crash)
-        else:
-            show_crash(crash, run.cpu)
-    for culprit, crashes in by_culprit.items():
-        missing = display(feature for crash in crashes for feature in crash.missing)
-        _say()
-        _say(f"{culprit} would have crashed: it uses {missing}, which this CPU lacks.", BAD)
-        for crash in crashes:
-            _say(f"  {display(crash.missing):12} `{crash.instruction}` in {_place(crash)}")
-    _show_steps(step for crashes in by_culprit.values() for step in crashes[0].next_steps)
-
-
-def _place(crash: Crash) -> str:
-    file = crash.file.name if crash.file else "generated code"
-    return f"{crash.symbol} ({file})" if crash.symbol else file
-
-
-def _show_details(crash: Crash, cpu: Cpu) -> None:
-    package = crash.package
-    details = {
-        "process": crash.program,
-        "package": package and f"{crash.culprit}, installed by {package.installer}",
-        "library": "none: generated code" if crash.generated else crash.file and str(crash.file),
-        "symbol": crash.symbol or (crash.file and f"none; at offset {crash.offset:#x} of the file"),
-        "instruction": crash.instruction
-        or (crash.code and f"no valid one begins {crash.code.hex(' ')}"),
-        "needs": ", ".join(map(_with_level, ordered(crash.features))),
-        "this CPU": crash.features and _described(cpu),
-    }
-    for label, text in details.items():
-        if text:
-            terminal.say(styled(f"  {label:13}", QUIET), _one_line(str(text)), stderr=True)
-    _show_steps(crash.next_steps)
-
-
 def _show_other_ending(run: Run) -> None:
     for crash in run.handled:
-        _say()
-        _say(f"{crash.program} caught a SIGILL itself, and later failed. That may be why:", UNSURE)
-        _say(f"{crash.summary}.")
-        _show_details(crash, run.cpu)
+        say()
+        say(f"{crash.program} caught a SIGILL itself, and later failed. That may be why:", UNSURE)
+        say(f"{crash.summary}.")
+        show_details(crash, run.cpu)
     if run.handled:
         return
     if run.other_crashes:
         death = run.other_crashes[-1]
-        _say(
-            f"{death.program} died of {death.signal}, which is not an illegal instruction.", UNSURE
-        )
-        _show_steps([_READ_ITS_MESSAGE])
+        say(f"{death.program} died of {death.signal}, which is not an illegal instruction.", UNSURE)
+        show_steps([_READ_ITS_MESSAGE])
     elif run.ended_as_if_by_sigill:
-        _say(f"The status is {run.status}, but no process that it started died of SIGILL.", UNSURE)
-        _show_steps(["if the work is done in a container or by a server, use `isaforge run` there"])
+        say(f"The status is {run.status}, but no process that it started died of SIGILL.", UNSURE)
+        show_steps(["if the work is done in a container or by a server, use `isaforge run` there"])
     elif run.method != "host" and run.outcome == "inconclusive":
-        _say(f"Inconclusive: not all of the command was held to {run.cpu.name}.", UNSURE)
+        say(f"Inconclusive: not all of the command was held to {run.cpu.name}.", UNSURE)
     elif run.method != "host" and run.outcome == "passed":
-        _say(f"No illegal instruction on {run.cpu.name}, in the code that this command ran.", GOOD)
-        _show_steps([f"for the code that it did not run: isaforge audit --cpu {run.cpu.archspec}"])
+        say(f"No illegal instruction on {run.cpu.name}, in the code that this command ran.", GOOD)
+        show_steps([f"for the code that it did not run: isaforge audit --cpu {run.cpu.archspec}"])
     elif run.untraced and run.status:
-        _show_steps([f"see if the CPU could be the cause: isaforge audit --cpu {run.cpu.archspec}"])
+        show_steps([f"see if the CPU could be the cause: isaforge audit --cpu {run.cpu.archspec}"])
     elif run.method != "host" and run.status:
-        _say("The command failed, and no illegal instruction was seen.")
-        _show_steps([_READ_ITS_MESSAGE])
+        say("The command failed, and no illegal instruction was seen.")
+        show_steps([_READ_ITS_MESSAGE])
 
 
 def _show_limits(run: Run) -> None:
-    _say()
-    _say(f"Ran as {cpu_phrase(run.cpu)}, {_METHODS[run.method]}.", QUIET)
+    say()
+    say(f"Ran as {cpu_phrase(run.cpu)}, {_METHODS[run.method]}.", QUIET)
     if run.fallback:
-        _say(f"It could not run natively: {run.fallback}.", QUIET)
+        say(f"It could not run natively: {run.fallback}.", QUIET)
     if run.overrides:
-        _say(f"The command ran without {', '.join(run.overrides)}, set for the real CPU.", QUIET)
+        say(f"The command ran without {', '.join(run.overrides)}, set for the real CPU.", QUIET)
     if run.unemulated:
         cause = "QEMU cannot emulate" if run.emulated else "this machine lacks"
         terminal.warning(f"{cause} {display(run.unemulated)}, which the command did without")
-    if run.crashes and not run.kept_going:
-        return
+    # Without faulting, generated code that has asked the real CPU may be the cause of a crash.
+    if not run.crashes or run.kept_going or run.method == "breakpoints":
+        _show_unseen(run)
+
+
+def _show_unseen(run: Run) -> None:
     if run.emulated and run.blind_spots:
-        _say(f"Emulation cannot show {'; or '.join(run.blind_spots)}.", QUIET)
+        say(f"Emulation cannot show {'; or '.join(run.blind_spots)}.", QUIET)
     elif run.blind_spots:
-        _say(f"Not watched: {'; '.join(run.blind_spots)}. --emulate sees such code.", UNSURE)
+        say(f"Not watched: {'; '.join(run.blind_spots)}. --emulate sees such code.", UNSURE)
     if run.left_alone:
         most = max(run.left_alone, key=lambda each: each.places)
         total = sum(each.places for each in run.left_alone)
         where = "" if total == most.places else f"{most.places:,} of them "
-        _say(
+        say(
             f"Places that may be data, and got no trap: {total:,}, {where}in {most.file.name}.",
             QUIET,
         )
@@ -216,41 +179,17 @@ def _show_limits(run: Run) -> None:
 
 def _show_suspicion(suspicion: Suspicion, cpu: Cpu) -> None:
     where = " and ".join(map(str, suspicion.audited))
-    _say()
-    _say(f"Illegal instruction, on {_described(cpu)}.", BAD)
+    say()
+    say(f"Illegal instruction, on {described(cpu)}.", BAD)
     for message in suspicion.unreadable:
         terminal.warning(f"not audited: {message}")
     for suspect in suspicion.suspects:
-        _say(f"Suspect: {suspect.name} requires {display(suspect.missing)}, which this CPU lacks.")
+        say(f"Suspect: {suspect.name} requires {display(suspect.missing)}, which this CPU lacks.")
         if suspect.evidence:
-            _say(f"  {suspect.evidence}")
-    _show_steps(step for suspect in suspicion.suspects for step in suspect.next_steps)
+            say(f"  {suspect.evidence}")
+    show_steps(step for suspect in suspicion.suspects for step in suspect.next_steps)
     if not suspicion.suspects:
-        _say(f"Nothing that was audited in {where} requires more than this CPU has.")
-        _show_steps(
+        say(f"Nothing that was audited in {where} requires more than this CPU has.")
+        show_steps(
             ["allow tracing (Docker: --cap-add SYS_PTRACE), or audit other paths that it loads"]
         )
-
-
-def _show_steps(steps: Iterable[str]) -> None:
-    for step in dict.fromkeys(steps):
-        terminal.next_step(step, stderr=True)
-
-
-def _with_level(feature: str) -> str:
-    level = level_of(feature)
-    return f"{display([feature])} ({level_name(level) if level else 'of no level'})"
-
-
-def _described(cpu: Cpu) -> str:
-    has = display(filter(level_of, cpu.features)) or "nothing beyond SSE2"
-    return f"{cpu_phrase(cpu)}, which has {has}"
-
-
-def _say(text: str = "", style: str = "") -> None:
-    terminal.say(styled(_one_line(text), style), stderr=True)
-
-
-def _one_line(text: str) -> str:
-    """A file's name may hold a line feed."""
-    return text.replace("\n", "\\n")

@@ -8,7 +8,7 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_of
 from isaforge.isa.host import host_cpu
-from isaforge.tracing.qemu import INSTALL_QEMU, Emulator, emulator_for, find_qemu
+from isaforge.tracing.qemu.emulator import INSTALL_QEMU, Emulator, emulator_for, find_qemu
 
 
 def obstacle_to(cpu: Cpu) -> str | None:

@@ -10,12 +10,13 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from isaforge.base.errors import IsaforgeError
+from isaforge.base.process import started
 
 _Stream = IO[Any] | int | None
 
@@ -52,24 +53,23 @@ def in_our_place(stdout: _Stream = None) -> Launch:
     return Launch(env=env, stdout=stdout, foreground=True)
 
 
-def start(
+@contextmanager
+def launched(
     command: Sequence[str], launch: Launch, before_exec: Callable[[], None] | None = None
-) -> subprocess.Popen[bytes]:
-    try:
-        return subprocess.Popen(
-            command,
-            cwd=launch.cwd,
-            env=launch.env,
-            stdin=launch.stdin,
-            stdout=launch.stdout,
-            stderr=launch.stderr,
-            close_fds=not launch.foreground,
-            preexec_fn=before_exec,
-        )
-    except OSError as error:
-        if error.filename != command[0]:
-            raise
-        raise _cannot_start(command[0], launch, error) from error
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a command, which is waited for after the block, and killed if the block raises."""
+    streams = {"stdin": launch.stdin, "stdout": launch.stdout, "stderr": launch.stderr}
+    options = {"cwd": launch.cwd, "env": launch.env, "close_fds": not launch.foreground}
+    with ExitStack() as stack:
+        try:
+            process = stack.enter_context(
+                started(command, preexec_fn=before_exec, **streams, **options)
+            )
+        except OSError as error:
+            if error.filename != command[0]:
+                raise
+            raise _cannot_start(command[0], launch, error) from error
+        yield process
 
 
 @contextmanager

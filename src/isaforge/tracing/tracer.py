@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from isaforge.tracing import ptrace, reexec
-from isaforge.tracing.guest import guest_fault
 from isaforge.tracing.ptrace import Event, Option
-from isaforge.tracing.qemu import Emulator
+from isaforge.tracing.qemu.emulator import Emulator
+from isaforge.tracing.qemu.guest import guest_fault
 from isaforge.tracing.relay import SignalRelay
 from isaforge.tracing.trace import Ending, Fault, Trace
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import socket
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from isaforge.tracing.handshake import ForbiddenError, await_tracer, seize_child
-from isaforge.tracing.launch import Launch, interpreter_of, locate, start, time_limit
-from isaforge.tracing.qemu import Emulator
+from isaforge.tracing.launch import Launch, interpreter_of, launched, locate, time_limit
+from isaforge.tracing.qemu.emulator import Emulator
 from isaforge.tracing.relay import SignalRelay
 from isaforge.tracing.trace import Trace
 from isaforge.tracing.tracer import Tracer, kill
@@ -25,8 +25,11 @@ def watch(command: Sequence[str], launch: Launch, emulator: Emulator | None) -> 
         if emulator:
             command = _first_process_in(emulator, command, launch)
             escaped.append(f"any program that it started ran on the real CPU: {reason}")
-        process = start(command, launch, relay.unblock)
-        with relay.to(process.pid), time_limit(launch, lambda: kill(process.pid)) as is_over:
+        with (
+            launched(command, launch, relay.unblock) as process,
+            relay.to(process.pid),
+            time_limit(launch, lambda: kill(process.pid)) as is_over,
+        ):
             process.returncode = relay.wait_for(process.pid)
         return Trace(process.returncode, (), tuple(escaped), reason, is_over.is_set())
 
@@ -45,20 +48,20 @@ def _traced(command: Sequence[str], launch: Launch, tracer: Tracer) -> Trace:
     with ours, childs, ThreadPoolExecutor(1) as thread:
         following = thread.submit(follow)
         try:
-            process = start(command, launch, before_exec)
-            try:
-                with tracer.relay.to(process.pid), time_limit(launch, tracer.kill) as is_over:
-                    trace = following.result()
-                    process.returncode = tracer.status
-                    if process.returncode is None:
-                        process.returncode = tracer.relay.wait_for(process.pid)
-            except ForbiddenError:
-                process.wait()
-                raise
-        except BaseException:
+            with launched(command, launch, before_exec) as process:
+                try:
+                    with tracer.relay.to(process.pid), time_limit(launch, tracer.kill) as is_over:
+                        trace = following.result()
+                        process.returncode = tracer.status
+                        if process.returncode is None:
+                            process.returncode = tracer.relay.wait_for(process.pid)
+                except BaseException:
+                    # The tracer must be the only one to wait for its tracees.
+                    tracer.kill()
+                    wait([following])
+                    raise
+        finally:
             childs.shutdown(socket.SHUT_WR)
-            tracer.kill()
-            raise
     return replace(trace, status=process.returncode, timed_out=is_over.is_set())
 
 

@@ -16,24 +16,31 @@ _STT_OBJECT = 1
 _WANTED = ANY_FEATURE | ASKS_CPU
 _WORDS_OF_A_KIND = 4
 
+_Evidence = tuple["array[int]", "array[int]", "array[int]"]
+"""The bounds of functions, other addresses at which code begins, and the bounds of data."""
+
 
 def find_sites(data: memoryview) -> Sites:
     """The sites of a 64-bit ELF file. Raises CorruptBinaryError."""
     headers = Headers(data)
-    evidence = _evidence(headers)
+    regions = _code(headers)
+    code = [(each, headers.bytes_at(each.offset, each.size, "code")) for each in regions]
+    return _search(code, _evidence(headers))
+
+
+def sites_of_function(code: bytes) -> Sites:
+    """The sites of bare code that is entered at its first byte."""
+    evidence = array("Q"), array("Q", [0]), array("Q")
+    return _search([(Region(0, len(code), 0), memoryview(code))], evidence)
+
+
+def _search(code: list[tuple[Region, memoryview]], evidence: _Evidence) -> Sites:
     table = array("Q", [0]) * (MOST_KINDS * _WORDS_OF_A_KIND)
+    wanted = _WANTED % 2**64, _WANTED >> 64
+    search = extension().find_sites
     rows = b"".join(
-        extension().find_sites(
-            headers.bytes_at(region.offset, region.size, "code"),
-            region.address,
-            region.offset,
-            *evidence,
-            _WANTED % 2**64,
-            _WANTED >> 64,
-            classify,
-            table,
-        )
-        for region in _code(headers)
+        search(data, region.address, region.offset, *evidence, *wanted, classify, table)
+        for region, data in code
     )
     columns = (table[column::_WORDS_OF_A_KIND] for column in range(_WORDS_OF_A_KIND))
     kinds = tuple(
@@ -44,8 +51,7 @@ def find_sites(data: memoryview) -> Sites:
     return Sites(memoryview(rows).cast("Q"), kinds)
 
 
-def _evidence(headers: Headers) -> tuple[array[int], array[int], array[int]]:
-    """The bounds of functions, other addresses at which code begins, and the bounds of data."""
+def _evidence(headers: Headers) -> _Evidence:
     functions, entries, variables = unwind_bounds(headers), array("Q"), array("Q")
     entries.extend(filter(None, [headers.entry]))
     unwound = set(functions[::2])

@@ -12,6 +12,7 @@ from pathlib import Path
 from isaforge.tracing import ptrace
 from isaforge.tracing.native import calls
 from isaforge.tracing.native.calls import Steps
+from isaforge.tracing.native.probes import Probes
 from isaforge.tracing.native.traps import NotCodeError, Traps
 from isaforge.tracing.ptrace import Mapping, Registers
 from isaforge.tracing.trace import is_generated
@@ -21,16 +22,19 @@ _KERNELS_OWN = ("[vdso]", "[vsyscall]", "[uprobes]", "[stack]")
 
 
 class MappedCode:
-    def __init__(self, traps: Traps, program_of: Callable[[int], str]) -> None:
+    def __init__(
+        self, traps: Traps, probes: Probes | None, program_of: Callable[[int], str]
+    ) -> None:
+        """`probes` is for a machine without CPUID faulting."""
         self._generators: dict[str, None] = {}
         self._unread: dict[str, str] = {}
-        self._traps, self._program_of = traps, program_of
+        self._traps, self._probes, self._program_of = traps, probes, program_of
 
-    def blind_spots(self, *, faulting: bool) -> tuple[str, ...]:
+    def blind_spots(self) -> tuple[str, ...]:
         spots = [f"the code of {name}: {cause}" for name, cause in self._unread.items()]
         if self._generators:
             names = ", ".join(sorted({Path(name).name for name in self._generators}))
-            asking = "" if faulting else ", and where a CPUID gets this machine's answers"
+            asking = ", and whose CPUID may get this machine's answers" if self._probes else ""
             spots.insert(0, f"code that {names} generated, which has no traps{asking}")
         return tuple(spots)
 
@@ -43,10 +47,12 @@ class MappedCode:
                 self._see_to(process, mapping, str(program) if mapping.name == name else None)
 
     def on_mmap(self, thread: int, registers: Registers) -> Steps[None]:
-        _, size, _, flags, descriptor, offset = calls.arguments_of(registers)
+        _, size, protection, flags, descriptor, offset = calls.arguments_of(registers)
         if flags & mmap.MAP_ANONYMOUS:
             if not flags & _MAP_STACK:
                 self._generators[self._program_of(thread)] = None
+                if self._probes:
+                    yield from self._probes.on_mmap(thread, size, protection)
         elif (start := (yield from calls.finish(thread))) >= 0:
             file = Path(f"/proc/{thread}/fd/{ctypes.c_int32(descriptor).value}")
             permissions = "r-xs" if flags & mmap.MAP_SHARED else "r-xp"
@@ -61,6 +67,8 @@ class MappedCode:
         for mapping in ptrace.mappings(thread, start, end):
             if "x" not in mapping.permissions and mapping.name not in _KERNELS_OWN:
                 self._see_to(thread, _part_of(mapping, start, end))
+                if self._probes and "w" in mapping.permissions and is_generated(mapping.name):
+                    self._probes.on_mprotect(thread, start, end - start)
 
     def _see_to(self, thread: int, mapping: Mapping, path: str | None = None) -> None:
         try:

@@ -21,7 +21,7 @@ from isaforge.base.errors import IsaforgeError
 from isaforge.base.process import own_module
 from isaforge.tracing import ptrace
 from isaforge.tracing.handshake import ForbiddenError, await_tracer, seize_child
-from isaforge.tracing.launch import Launch, start, time_limit
+from isaforge.tracing.launch import Launch, launched, time_limit
 from isaforge.tracing.native import seccomp
 from isaforge.tracing.native.imitation import Imitation
 from isaforge.tracing.relay import SignalRelay
@@ -46,12 +46,12 @@ def imitate(command: Sequence[str], launch: Launch, imitation: Imitation) -> Tra
         with helpers_end:
             helper = _start_helper(helpers_end, imitation)
         try:
-            process = start(command, launch, before_exec)
-            childs_end.close()
-            with time_limit(launch, helper.terminate) as is_over:
-                with relay.to(process.pid):
-                    process.returncode = relay.wait_for(process.pid)
-                trace = _trace_from(helper)
+            with launched(command, launch, before_exec) as process:
+                childs_end.close()
+                with time_limit(launch, helper.terminate) as is_over:
+                    with relay.to(process.pid):
+                        process.returncode = relay.wait_for(process.pid)
+                    trace = _trace_from(helper)
         except BaseException:
             # Its tracees die with it.
             with helper:

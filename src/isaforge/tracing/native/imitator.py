@@ -13,6 +13,7 @@ from isaforge.tracing.native.calls import Steps
 from isaforge.tracing.native.code import MappedCode
 from isaforge.tracing.native.cpuinfo import CpuinfoSwap
 from isaforge.tracing.native.imitation import Imitation
+from isaforge.tracing.native.probes import Probes
 from isaforge.tracing.native.questions import answer, hide_host
 from isaforge.tracing.native.seccomp import Call
 from isaforge.tracing.native.traps import Traps
@@ -33,7 +34,8 @@ class Imitator(Tracer):
         self._answers = Answers(imitation.cpu)
         self._cpuinfo = CpuinfoSwap(imitation.cpu)
         self._traps = Traps(imitation)
-        self._code = MappedCode(self._traps, self._program)
+        self._probes = None if imitation.faulting else Probes()
+        self._code = MappedCode(self._traps, self._probes, self._program)
         self._handlers = handlers.Handlers()
         self._pending: dict[int, Steps[int | None]] = {}
         self._passed: dict[tuple[str, frozenset[str]], Ending] = {}
@@ -49,7 +51,7 @@ class Imitator(Tracer):
             hindered=bool(self._hindered),
             passed_over=tuple(ending for ending in self._passed.values() if ending not in wrong),
             wrong_answers=tuple(wrong),
-            blind_spots=self._code.blind_spots(faulting=self._imitation.faulting),
+            blind_spots=self._code.blind_spots(),
             left_alone=self._traps.left_alone(),
         )
 
@@ -139,10 +141,7 @@ class Imitator(Tracer):
     def _on_fault(self, thread: int, number: int) -> Steps[int | None]:
         try:
             address = ptrace.signal_origin(thread).address
-            is_ours = address is not None and (
-                answer(thread, number, address, self._answers)
-                or (number == signal.SIGILL and self._lets_pass(thread, address))
-            )
+            is_ours = address is not None and (yield from self._settles(thread, number, address))
         except PermissionError as error:
             self._hinder(thread, f"could not be held to the CPU: {error.strerror}")
             return number
@@ -153,6 +152,14 @@ class Imitator(Tracer):
             return None  # it will fault again
         self._handlers.on_delivery(thread, number)
         return number
+
+    def _settles(self, thread: int, number: int, address: int) -> Steps[bool]:
+        """Deal with a fault that the program is not to see, and say whether it was one."""
+        if answer(thread, number, address, self._answers):
+            return True
+        if number == signal.SIGILL:
+            return self._lets_pass(thread, address)
+        return bool(self._probes and (yield from self._probes.admits(thread, address)))
 
     def _lets_pass(self, thread: int, address: int) -> bool:
         fault = super()._fault_at(thread, address)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import re
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from pathlib import Path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.process import run
 from isaforge.base.programs import find_program
+from isaforge.base.scratch import scratch_folder
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import feature_named
 from isaforge.tracing.models import cpuinfo, model_of, playable
@@ -70,11 +70,11 @@ class Emulator:
     @contextmanager
     def with_cpuinfo(self) -> Iterator[Emulator]:
         """This emulator, with a /proc/cpuinfo that agrees with what CPUID tells its programs."""
-        with tempfile.TemporaryDirectory(prefix="isaforge-") as folder:
-            Path(folder, "proc").mkdir()
+        with scratch_folder() as folder:
+            (folder / "proc").mkdir()
             played = replace(self.cpu, features=self.cpu.features - self.lacks)
-            Path(folder, "proc", "cpuinfo").write_bytes(cpuinfo(played))
-            yield replace(self, overlay=Path(folder))
+            (folder / "proc" / "cpuinfo").write_bytes(cpuinfo(played))
+            yield replace(self, overlay=folder)
 
 
 def find_qemu() -> Path | None:

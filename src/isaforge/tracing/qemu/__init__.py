@@ -1,0 +1,1 @@
+"""Running a command as another CPU under QEMU's user-mode emulator."""
