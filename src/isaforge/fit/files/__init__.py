@@ -1,0 +1,1 @@
+"""The files in which users list their packages: reading them, and writing amendments back."""

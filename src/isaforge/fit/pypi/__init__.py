@@ -1,0 +1,1 @@
+"""The back end for Python package indexes, which resolves with uv."""

@@ -1,0 +1,118 @@
+"""Fitting a list of requirements, and saying at which line a failure began."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from isaforge.base.errors import InvalidInputError, IsaforgeError, Problem
+from isaforge.base.progress import SILENT, Progress
+from isaforge.base.text import redact
+from isaforge.fit.entry import Entry
+from isaforge.fit.pypi.backend import PypiBackend
+from isaforge.fit.pypi.distribution import Distribution
+from isaforge.fit.pypi.inputs import Requirements, is_direct
+from isaforge.fit.pypi.platform import WheelPlatform
+from isaforge.fit.pypi.resolver import ResolverError
+from isaforge.fit.pypi.verdicts import BUILT_ON_INSTALLING
+from isaforge.fit.results import Part
+from isaforge.fit.search.backend import ConflictError
+from isaforge.fit.search.engine import search
+from isaforge.fit.search.results import Fitted, Outlook
+from isaforge.isa.cpu import Cpu
+
+
+def fit_requirements(
+    wanted: Requirements,
+    platform: WheelPlatform,
+    cpus: Sequence[Cpu],
+    *,
+    allow: Collection[str] = (),
+    progress: Progress = SILENT,
+) -> Part[Distribution]:
+    """The newest environment that runs. A repository that cannot be reached is left unaudited."""
+    backend = PypiBackend(wanted, platform, cpus, progress)
+    try:
+        fitted = _sdists_unaudited(search(backend, allow=allow, progress=progress))
+    except ConflictError as conflict:
+        raise conflict_error(conflict, [*wanted.requested, *wanted.constraints]) from None
+    except ResolverError as error:
+        if not (lost := next((e for e in wanted.requested if _is_about(error, e)), None)):
+            raise _resolver_error(error, wanted) from None
+        rest = replace(wanted, requested=tuple(each for each in wanted.requested if each != lost))
+        part = fit_requirements(rest, platform, cpus, allow=allow, progress=progress)
+        return _with_unread(part, lost, error.message)
+    sources = {
+        name: f"{name}=={version}"
+        for name, version in ((u.cause.package.name, u.cause.package.version) for u in fitted.unfit)
+        if backend.catalogue.has_sdist(name, version)
+    }
+    entries = (*_named(wanted.requested, fitted.packages), *wanted.constraints)
+    return Part("pypi", fitted, entries, str(platform), sources=sources)
+
+
+def conflict_error(conflict: IsaforgeError, entries: Sequence[Entry]) -> IsaforgeError:
+    """The solver's account, at the lines that it speaks of."""
+    words = set(re.findall(r"[\w.-]*\w", conflict.message.lower()))
+    named = [each for each in entries if each.name in words and each.file]
+    if not named:
+        return IsaforgeError(conflict.message, conflict.remedy)
+    first, *others = named
+    beside = ", ".join(f"{redact(each.text)} ({each.place})" for each in others[:4])
+    message = f"{redact(first.text)} cannot be installed" + (f" with {beside}" if beside else "")
+    remedy = conflict.remedy or "check the names and versions on these lines, and the target's Python"
+    return first.error(f"{message}: {conflict.message}", remedy)
+
+
+def _sdists_unaudited(fitted: Fitted[Distribution]) -> Fitted[Distribution]:
+    """An sdist that the user's own bounds call for is not known to fail."""
+    sdists = {each.name for each in fitted.packages if each.kind == "sdist" and each.url}
+    failing = {name for name in sdists if fitted.outlooks[name].runs == "no"}
+    return replace(
+        fitted,
+        outlooks={**fitted.outlooks, **dict.fromkeys(failing, BUILT_ON_INSTALLING)},
+        unfit=tuple(each for each in fitted.unfit if each.cause.package.name not in failing),
+        allowed=tuple(each for each in fitted.allowed if each.package.name not in failing),
+    )
+
+
+def _named(entries: Sequence[Entry], packages: Sequence[Distribution]) -> list[Entry]:
+    """Each bare path or address, with the name that the resolver found for it."""
+
+    def name_of(entry: Entry) -> str | None:
+        matching = (each.name for each in packages if _ends_alike(entry.text, each.url))
+        return next(matching, None)
+
+    return [each if each.name else replace(each, name=name_of(each)) for each in entries]
+
+
+def _ends_alike(requirement: str, url: str) -> bool:
+    last = url.rstrip("/").rpartition("/")[2]
+    return bool(last) and last in re.split(r"[/\\@#\[ ;]", requirement)
+
+
+def _is_about(error: ResolverError, entry: Entry) -> bool:
+    address = re.search(r"(?:git\+)?\w+://[^\s#\[;]+", redact(entry.text))
+    return is_direct(entry) and bool(address) and address[0] in error.message  # type: ignore[index]
+
+
+def _with_unread(part: Part[Distribution], entry: Entry, reason: str) -> Part[Distribution]:
+    name = entry.name or redact(entry.text).removeprefix("-e ")
+    unread = Outlook("unaudited", doubt=f"neither it nor its dependencies could be read: {reason}")
+    fitted = replace(
+        part.fitted,
+        packages=(*part.fitted.packages, Distribution(name, "", "direct")),
+        outlooks={**part.fitted.outlooks, name: unread},
+    )
+    return replace(part, fitted=fitted, entries=(*part.entries, replace(entry, name=name)))
+
+
+def _resolver_error(error: ResolverError, wanted: Requirements) -> IsaforgeError:
+    options = wanted.options
+    remedy = "check the index's address and the network, then run the command again"
+    for place in filter(None, [options.index_url, *options.extra_index_urls, *options.find_links]):
+        if place.file and redact(place.text).rstrip("/") in error.message:
+            message = f"the index does not answer: {error.message}"
+            return InvalidInputError([Problem(place.file, place.line, message, remedy)])
+    return IsaforgeError(f"uv cannot resolve the requirements: {error.message}", remedy)

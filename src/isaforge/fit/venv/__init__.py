@@ -1,0 +1,1 @@
+"""Repairing the packages that pip or uv installed."""
