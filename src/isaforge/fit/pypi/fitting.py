@@ -9,7 +9,7 @@ from dataclasses import replace
 from isaforge.base.errors import InvalidInputError, IsaforgeError, Problem
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
-from isaforge.fit.entry import Entry
+from isaforge.fit.entry import Entry, conflict_error
 from isaforge.fit.pypi.backend import PypiBackend
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.inputs import Requirements, is_direct
@@ -50,19 +50,6 @@ def fit_requirements(
     }
     entries = (*_named(wanted.requested, fitted.packages), *wanted.constraints)
     return Part("pypi", fitted, entries, str(platform), sources=sources)
-
-
-def conflict_error(conflict: IsaforgeError, entries: Sequence[Entry]) -> IsaforgeError:
-    """The solver's account, at the lines that it speaks of."""
-    words = set(re.findall(r"[\w.-]*\w", conflict.message.lower()))
-    named = [each for each in entries if each.name in words and each.file]
-    if not named:
-        return IsaforgeError(conflict.message, conflict.remedy)
-    first, *others = named
-    beside = ", ".join(f"{redact(each.text)} ({each.place})" for each in others[:4])
-    message = f"{redact(first.text)} cannot be installed" + (f" with {beside}" if beside else "")
-    remedy = conflict.remedy or "check the names and versions on these lines, and the target's Python"
-    return first.error(f"{message}: {conflict.message}", remedy)
 
 
 def _sdists_unaudited(fitted: Fitted[Distribution]) -> Fitted[Distribution]:

@@ -1,0 +1,38 @@
+"""Telling the kinds of file apart: by name where that is usual, and else by content."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from isaforge.fit.files.model import UserFile
+from isaforge.fit.files.text import UserText
+
+
+def read_file(path: Path) -> UserFile:
+    source = UserText.read(path)
+    suffix, text = path.suffix.lower(), source.text
+    if suffix == ".toml" or re.search(r"^\[(project|workspace)\]", text, re.MULTILINE):
+        return _read_toml(path, source)
+    if suffix in (".yml", ".yaml") or re.search(r"^dependencies\s*:", text, re.MULTILINE):
+        from isaforge.fit.files.environment_yml import read_environment_yml
+
+        return read_environment_yml(path, source)
+
+    from isaforge.fit.files.requirements import read_requirements
+
+    return read_requirements(path, source)
+
+
+def _read_toml(path: Path, source: UserText) -> UserFile:
+    from isaforge.fit.files.pyproject import read_pyproject
+    from isaforge.fit.files.toml_text import TomlText
+
+    toml = TomlText(source)
+    for root in (), ("tool", "pixi"):
+        is_workspace = toml.get((*root, "workspace"), dict) or toml.get((*root, "project", "channels"), list)
+        if is_workspace or path.name == "pixi.toml":
+            from isaforge.fit.files.pixi import read_pixi
+
+            return read_pixi(path, toml, root)
+    return read_pyproject(path, toml)
