@@ -65,14 +65,28 @@ class CondaPackage:
             raise _not_a_package(self.path, INDEX)
         return read_record(data, f"{self.path}: {INDEX}")
 
-    def holds_files(self) -> bool:
-        """Whether it installs anything itself, which a metapackage does not."""
+    def paths(self) -> list[str]:
+        """The files that it installs."""
         if listed := self._read_info("info/paths.json"):
             names = re.findall(rb'"_path"\s*:\s*"([^"]*)', listed)
         else:
             names = (self._read_info("info/files") or b"").splitlines()
+        return [name.decode(errors="replace") for name in names if name]
+
+    def holds_files(self) -> bool:
+        """Whether it installs anything itself, which a metapackage does not."""
         # rattler-build keeps the files of a recipe's tests there, even in a metapackage.
-        return any(name and not name.startswith(b"etc/conda/test-files/") for name in names)
+        return any(not name.startswith("etc/conda/test-files/") for name in self.paths())
+
+    def source_url(self) -> str | None:
+        """The first source archive of the recipe that built it, if it holds that recipe."""
+        for name in "rendered_recipe.yaml", "meta.yaml":
+            recipe = (self._read_info(f"info/recipe/{name}") or b"").decode(errors="replace")
+            if found := re.search(
+                r"\burl:[\s-]*(https?://[^\s{]+\.(?:tar\.\w+|tgz|zip))\s", recipe
+            ):
+                return found[1]
+        return None
 
     @contextmanager
     def contents(self) -> Iterator[Contents]:

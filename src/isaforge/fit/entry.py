@@ -37,5 +37,7 @@ def conflict_error(conflict: IsaforgeError, entries: Sequence[Entry]) -> Isaforg
     first, *others = named
     beside = ", ".join(f"{redact(each.text)} ({each.place})" for each in others[:4])
     message = f"{redact(first.text)} cannot be installed" + (f" with {beside}" if beside else "")
-    remedy = conflict.remedy or "check the names and versions on these lines, and the target's Python"
+    remedy = (
+        conflict.remedy or "check the names and versions on these lines, and the target's Python"
+    )
     return first.error(f"{message}: {conflict.message}", remedy)

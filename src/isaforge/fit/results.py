@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, Literal
+from typing import Generic, Literal
 
 from isaforge.fit.entry import Entry
 from isaforge.fit.search.results import Candidate, Fitted, P_co
+from isaforge.fit.target import Machines
 from isaforge.isa.cpu import Cpu
-
-if TYPE_CHECKING:
-    from isaforge.diagnose.attempts import Attempt
 
 
 @dataclass(frozen=True)
@@ -23,8 +21,8 @@ class Part(Generic[P_co]):
     fitted: Fitted[P_co]
     entries: tuple[Entry, ...] = ()
     """What the user asked for, with the constraints."""
-    system: str = ""
-    """What it was solved for, such as `Python 3.12 and glibc 2.17`."""
+    python: str | None = None
+    """The version that it was solved for, such as `3.12`."""
     label: str = ""
     """The extra, group or environment. Empty for a file's main list."""
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -37,14 +35,26 @@ class Part(Generic[P_co]):
         return list(dict.fromkeys(e.place for e in self.entries if e.name == name and e.file))
 
     def having(self, runs: str) -> list[P_co]:
-        return [each for each in self.fitted.packages if self.fitted.outlooks[each.name].runs == runs]
+        return [
+            each for each in self.fitted.packages if self.fitted.outlooks[each.name].runs == runs
+        ]
+
+
+@dataclass(frozen=True)
+class Import:
+    """One module that was imported, or one program that was started, as one CPU."""
+
+    target: str
+    cpu: Cpu
+    runs: Literal["yes", "no", "unsure"]
+    message: str
 
 
 @dataclass(frozen=True)
 class Fit:
     subject: Path
     kind: Literal["file", "environment", "package"]
-    cpus: tuple[Cpu, ...]
+    machines: Machines
     parts: tuple[Part[Candidate], ...]
     due: bool
     """Whether the file or the environment has to change."""
@@ -55,9 +65,10 @@ class Fit:
     allow: frozenset[str] = frozenset()
     applied_to: Path | None = None
     """The file that was written, or the environment that was repaired."""
-    attempts: tuple[Attempt, ...] | None = None
-    """The imports that confirmed the result, where that was asked for."""
-    next_steps: tuple[str, ...] = ()
+    install: str | None = None
+    """The command that installs the result."""
+    imports: tuple[Import, ...] | None = None
+    """What was tried as each CPU, where that was asked for."""
 
     @property
     def unaudited(self) -> list[tuple[Part[Candidate], Candidate]]:
@@ -67,5 +78,5 @@ class Fit:
     @property
     def fails(self) -> bool:
         """Whether something does not run, even as amended."""
-        crashed = any(attempt.runs == "no" for attempt in self.attempts or ())
+        crashed = any(each.runs == "no" for each in self.imports or ())
         return crashed or any(part.fitted.unfit for part in self.parts)

@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion, Version
 
 from isaforge.artifacts.conda import CondaPackage
 from isaforge.base.errors import InvalidInputError, IsaforgeError
-from isaforge.base.progress import Progress
+from isaforge.base.progress import SILENT, Progress
 from isaforge.conda.channels.downloads import fetch_files
 from isaforge.conda.channels.records import Record, name_in
 from isaforge.conda.channels.settings import Priority
@@ -23,7 +23,7 @@ from isaforge.fit.files.model import CondaList
 from isaforge.fit.pypi.inputs import Present
 from isaforge.fit.results import Part
 from isaforge.fit.search.backend import ConflictError
-from isaforge.fit.search.results import Amendment
+from isaforge.fit.search.results import Amendment, Candidate, Fitted
 from isaforge.fit.target import Machines
 
 _PYTHON_METADATA = re.compile(r"site-packages/([\w.]+)-([^-/]+?)(?:-py[\d.]+)?\.(?:dist|egg)-info")
@@ -66,15 +66,25 @@ def fit_conda_list(
             raise entry.error(error.message, error.remedy) from None
         raise
     python = next((each.version for each in fitted.packages if each.name == "python"), "")
-    system = [listed.subdir or "", python and f"Python {'.'.join(python.split('.')[:2])}"]
-    return Part("conda", fitted, entries, ", ".join(filter(None, system)))
+    minor = ".".join(python.split(".")[:2]) or None
+    return Part("conda", fitted, entries, minor, sources=sources_of(fitted))
+
+
+def sources_of(fitted: Fitted[Candidate]) -> dict[str, str]:
+    """The source archive of each unfit package whose recipe names one."""
+    failing = [each.cause.package for each in fitted.unfit]
+    records = [each for each in failing if isinstance(each, Record)]
+    paths = zip(records, fetch_files([each.file for each in records], SILENT), strict=True)
+    return {each.name: url for each, path in paths if (url := CondaPackage(path).source_url())}
 
 
 def python_in(records: Sequence[Record], needed_by: Entry) -> str:
     for record in records:
         if record.name == "python" and (version := re.match(r"\d+\.\d+(\.\d+)?", record.version)):
             return version[0]
-    raise needed_by.error("there is no Python to install this with", "add python to the dependencies")
+    raise needed_by.error(
+        "there is no Python to install this with", "add python to the dependencies"
+    )
 
 
 def python_packages(records: Sequence[Record], progress: Progress) -> dict[str, Present]:

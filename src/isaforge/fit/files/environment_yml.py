@@ -35,7 +35,9 @@ def read_environment_yml(path: Path, source: UserText) -> UserFile:
                 pip_section = _list(value, "pip", source)
             elif not key or _selects(key, source):
                 specs += [conda_entry(each) for each in [_entry(value, source)] if each.text]
-    channels = (_entry(each, source) for each in _list(top.get("channels"), "channels", source).value)
+    channels = (
+        _entry(each, source) for each in _list(top.get("channels"), "channels", source).value
+    )
     conda = CondaList(tuple(specs), tuple(channels))
 
     reader = RequirementsReader(source.name, path.parent)

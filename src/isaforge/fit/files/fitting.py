@@ -50,11 +50,15 @@ class FittedFile:
         """A copy in another folder must still find the files that it includes."""
         if destination.parent.resolve() != self.path.parent.resolve():
             for offset, text in self.file.relative_paths:
-                moved = os.path.relpath((self.path.parent / text).resolve(), destination.parent.resolve())
+                moved = os.path.relpath(
+                    (self.path.parent / text).resolve(), destination.parent.resolve()
+                )
                 yield Splice(offset, Path(moved).as_posix(), len(text))
 
 
-def fit_file(path: Path, machines: Machines, allow: Collection[str], progress: Progress) -> FittedFile:
+def fit_file(
+    path: Path, machines: Machines, allow: Collection[str], progress: Progress
+) -> FittedFile:
     file = read_file(path)
     parts: dict[PackageList, Part[Any]] = {}
 

@@ -69,7 +69,9 @@ class _Manifest:
         self._workspace = (*root, "workspace" if "workspace" in toml.get(root, dict) else "project")
         listed = toml.get((*self._workspace, "platforms"), list)
         platforms = [each.get("platform") if isinstance(each, dict) else each for each in listed]
-        found = next((each for each in (host_platform(), *X86_PLATFORMS) if each in platforms), None)
+        found = next(
+            (each for each in (host_platform(), *X86_PLATFORMS) if each in platforms), None
+        )
         if not found:
             key = (*self._workspace, "platforms")
             raise toml.error(key, "has no x86-64 platform", 'add one, such as "linux-64"')
@@ -81,7 +83,9 @@ class _Manifest:
         for name, value in ({"default": []} | given).items():
             key: Key = (*self._root, "environments", name)
             key += ("features",) * isinstance(value, dict)
-            features: list[Key] = [(*self._root, "feature", str(f)) for f in self._toml.get(key, list)]
+            features: list[Key] = [
+                (*self._root, "feature", str(f)) for f in self._toml.get(key, list)
+            ]
             if not (isinstance(value, dict) and value.get("no-default-feature")):
                 features.append(self._root)
             platforms = (self._toml.get((*each, "platforms"), list) for each in features)
@@ -118,11 +122,17 @@ class _Manifest:
             self._index_options((*table, "pypi-options"), options)
         found = list(self._packages(features, "pypi-dependencies"))
         entries = [self._requirement(key, value, options) for key, value in found]
-        own = {e.name for e, (key, _) in zip(entries, found, strict=True) if self._in(key, features[0])}
+        own = {
+            e.name for e, (key, _) in zip(entries, found, strict=True) if self._in(key, features[0])
+        }
         for key in self._project_lists(features):
             for index, item in enumerate(self._toml.get(key, list)):
-                entries += [self._toml.requirement((*key, index), item)] if isinstance(item, str) else []
-        wanted = Requirements(tuple(entries), (), options, self._folder, frozenset(filter(None, own)))
+                entries += (
+                    [self._toml.requirement((*key, index), item)] if isinstance(item, str) else []
+                )
+        wanted = Requirements(
+            tuple(entries), (), options, self._folder, frozenset(filter(None, own))
+        )
         return PypiList(wanted, "", f"{label} (PyPI)".strip(), base, beside)
 
     def _in(self, key: Key, feature: Key) -> bool:
@@ -177,7 +187,9 @@ class _Manifest:
             options.index_url = place(main)
         options.extra_index_urls += map(place, self._toml.get((*key, "extra-index-urls"), list))
         for index, _ in enumerate(self._toml.get((*key, "find-links"), list)):
-            options.find_links += map(place, self._toml.get((*key, "find-links", index), dict).values())
+            options.find_links += map(
+                place, self._toml.get((*key, "find-links", index), dict).values()
+            )
 
     def _requirement(self, key: Key, value: object, options: IndexOptions) -> Entry:
         fields = value if isinstance(value, dict) else {"version": self._toml.get(key, str)}
@@ -210,7 +222,9 @@ def _setting(
     entries = listed.constraints if is_bound else listed.specs
     specs = [*(parse_spec(e.text.rpartition("::")[2]) for e in entries if e.name == name), spec]
     versions = [str(each.version) for each in specs if each.version not in (None, "*")]
-    version = ",".join(f"({each})" if "|" in each and len(versions) > 1 else each for each in versions)
+    version = ",".join(
+        f"({each})" if "|" in each and len(versions) > 1 else each for each in versions
+    )
     build = next((str(each.build) for each in reversed(specs) if each.build), None)
     return "constraints" if is_bound else "dependencies", name, _value(version, build=build)
 
@@ -229,7 +243,9 @@ def _into_table(toml: TomlText, key: Key, lines: dict[str, str]) -> Splice:
     text, added = toml.source.text, "".join(lines.values())
     if taken := lines.keys() & toml.get(key, dict).keys():
         name = min(taken)
-        remedy = "move that entry to the table for all platforms, or edit it: " + lines[name].strip()
+        remedy = (
+            "move that entry to the table for all platforms, or edit it: " + lines[name].strip()
+        )
         raise toml.error((*key, name), "has to change, and is yours", remedy)
     if key in toml.headers:
         return Splice(next_line(text, toml.headers[key]), added)

@@ -47,7 +47,12 @@ def read_pyproject(path: Path, toml: TomlText) -> UserFile:
 def _installing(path: Path) -> list[str]:
     """An older lock would keep versions that were not audited."""
     if path.with_name("uv.lock").exists():
-        return ["uv", "sync", "--upgrade", *["--project", str(path.parent)] * bool(path.parent.name)]
+        return [
+            "uv",
+            "sync",
+            "--upgrade",
+            *["--project", str(path.parent)] * bool(path.parent.name),
+        ]
     return ["uv", "pip", "install", "-r", str(path)]
 
 
@@ -84,18 +89,27 @@ class _Project:
     def listed(self, key: Key, label: str, base: PypiList | None) -> PypiList:
         options = IndexOptions()
         own, *included = self._lists(key, ())
-        inherited = [*(self._entries(_MAIN) if base else ()), *(e for each in included for e in each)]
+        inherited = [
+            *(self._entries(_MAIN) if base else ()),
+            *(e for each in included for e in each),
+        ]
         entries = [self._sourced(each, options) for each in [*inherited, *own]]
         swappable = {each.name for each in own} - {each.name for each in inherited}
         swappable -= self._sources.keys()
         wanted = Requirements(
-            tuple(filter(None, entries)), (), options, self._folder, frozenset(filter(None, swappable))
+            tuple(filter(None, entries)),
+            (),
+            options,
+            self._folder,
+            frozenset(filter(None, swappable)),
         )
         return PypiList(wanted, self._python, label, base)
 
     def _entries(self, key: Key) -> list[Entry]:
         items = enumerate(self._toml.get(key, list))
-        places = [(*key, at) for at, item in items if not (key[:1] == _GROUPS and isinstance(item, dict))]
+        places = [
+            (*key, at) for at, item in items if not (key[:1] == _GROUPS and isinstance(item, dict))
+        ]
         return [self._toml.requirement(each, self._toml.get(each, str)) for each in places]
 
     def _lists(self, key: Key, seen: tuple[Key, ...]) -> Iterator[list[Entry]]:
@@ -116,7 +130,9 @@ class _Project:
     def _sourced(self, entry: Entry, options: IndexOptions) -> Entry | None:
         """A requirement as `[tool.uv.sources]` redirects it."""
         given = self._sources.get(canonicalize_name(entry.name or ""), [])
-        choices = (each for each in (given if isinstance(given, list) else [given]) if _applies(each))
+        choices = (
+            each for each in (given if isinstance(given, list) else [given]) if _applies(each)
+        )
         if not (source := next(choices, None)) or not (requirement := parsed(entry)):
             return entry
         if "index" in source:
@@ -150,4 +166,6 @@ def direct_address(source: dict[str, str], folder: Path) -> str:
 def _applies(source: object) -> bool:
     from packaging.markers import Marker
 
-    return isinstance(source, dict) and ("marker" not in source or Marker(source["marker"]).evaluate())
+    return isinstance(source, dict) and (
+        "marker" not in source or Marker(source["marker"]).evaluate()
+    )

@@ -25,7 +25,9 @@ def python_for(folder: Path, requires_python: str, given: str | None) -> str:
 
     def is_allowed(version: str) -> bool:
         is_minor = version.count(".") == 1
-        return any(map(allowed.contains, [f"{version}.0", f"{version}.99"] if is_minor else [version]))
+        return any(
+            map(allowed.contains, [f"{version}.0", f"{version}.99"] if is_minor else [version])
+        )
 
     if given and not is_allowed(given.removesuffix("t")):
         message = f"the project requires Python {requires_python}, which {given} is not"

@@ -30,7 +30,9 @@ def _read_toml(path: Path, source: UserText) -> UserFile:
 
     toml = TomlText(source)
     for root in (), ("tool", "pixi"):
-        is_workspace = toml.get((*root, "workspace"), dict) or toml.get((*root, "project", "channels"), list)
+        is_workspace = toml.get((*root, "workspace"), dict) or toml.get(
+            (*root, "project", "channels"), list
+        )
         if is_workspace or path.name == "pixi.toml":
             from isaforge.fit.files.pixi import read_pixi
 

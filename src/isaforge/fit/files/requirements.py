@@ -46,7 +46,9 @@ def read_requirements(path: Path, source: UserText) -> UserFile:
                 yield Splice(len(source.text), line)
 
     relative = tuple(reader.relative_paths(source))
-    return UserFile(source, (main,), splices, lambda to: ["pip", "install", "-r", str(to)], relative)
+    return UserFile(
+        source, (main,), splices, lambda to: ["pip", "install", "-r", str(to)], relative
+    )
 
 
 @dataclass
@@ -119,7 +121,9 @@ class RequirementsReader:
             return Entry(text, None, at.file, at.line)
         path, rest = re.fullmatch(r"(.*?)(\[.*|\s*;.*|)", text).groups()  # type: ignore[union-attr]
         # pip starts from the working folder, and is most often run in the file's.
-        found = next((each / path for each in (Path(), self.folder) if (each / path).exists()), None)
+        found = next(
+            (each / path for each in (Path(), self.folder) if (each / path).exists()), None
+        )
         if not found:
             raise at.error(f"{path} does not exist", "check the path")
         return Entry(found.resolve().as_uri() + rest.replace(";", " ;", 1), None, at.file, at.line)
@@ -180,7 +184,9 @@ def _options(text: str, at: Entry) -> Iterator[tuple[str, str]]:
     """Each option by its long name, with its value."""
     words = (re.sub(r"""(["'])(.*?)\1""", r"\2", word) for word in _WORD.findall(text))
     for word in words:
-        option, _, value = word.partition("=") if word.startswith("--") else (word[:2], "", word[2:])
+        option, _, value = (
+            word.partition("=") if word.startswith("--") else (word[:2], "", word[2:])
+        )
         option = _SHORT.get(option, option)
         if option in _WITH_A_VALUE:
             if not (value := value or next(words, "")):

@@ -135,7 +135,9 @@ def next_line(text: str, offset: int) -> int:
     return text.index("\n", offset) + 1
 
 
-def extending(text: str, opener: int, lines: Iterable[str], closing_indent: str = "") -> list[Splice]:
+def extending(
+    text: str, opener: int, lines: Iterable[str], closing_indent: str = ""
+) -> list[Splice]:
     """Add lines, each with its comma, to the bracketed list of TOML or YAML at `opener`."""
     code = _masked(text)
     depth, closer = 1, opener
@@ -152,7 +154,10 @@ def extending(text: str, opener: int, lines: Iterable[str], closing_indent: str 
         return [Splice(at, "".join(indent + line for line in lines))]
     indent = indent_at(text, opener)
     added = "".join(f"{indent}    {line}" for line in lines)
-    return [Splice(last, "," * (not has_comma)), Splice(closer, f"\n{added}{indent}{closing_indent}")]
+    return [
+        Splice(last, "," * (not has_comma)),
+        Splice(closer, f"\n{added}{indent}{closing_indent}"),
+    ]
 
 
 def _masked(text: str) -> str:

@@ -90,7 +90,11 @@ class TomlText:
     def _key(self, token: re.Match[str], until: str) -> Iterator[str]:
         while token[0] != until:
             if token[0] not in "[].":
-                yield next(iter(tomllib.loads(f"{token[0]} = 0"))) if token[0][0] == '"' else token[0].strip("'")
+                yield (
+                    next(iter(tomllib.loads(f"{token[0]} = 0")))
+                    if token[0][0] == '"'
+                    else token[0].strip("'")
+                )
             token = next(self._tokens)
 
     def _value(self, key: Key, first: re.Match[str]) -> str:

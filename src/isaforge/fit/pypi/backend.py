@@ -94,7 +94,9 @@ class PypiBackend:
                 yield Amendment("add", name, f"{name}[{extra}]", cause)
         for name, metadata in described.items():
             if metadata and name in self.wanted.swappable:
-                yield from (Amendment("swap", name, each, cause) for each in siblings(name, metadata))
+                yield from (
+                    Amendment("swap", name, each, cause) for each in siblings(name, metadata)
+                )
 
     def dependencies(self, package: Distribution) -> Iterable[str]:
         return self._graph(self._solved_with[package]).get(package.name, ())

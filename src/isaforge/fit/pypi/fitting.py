@@ -49,7 +49,7 @@ def fit_requirements(
         if backend.catalogue.has_sdist(name, version)
     }
     entries = (*_named(wanted.requested, fitted.packages), *wanted.constraints)
-    return Part("pypi", fitted, entries, str(platform), sources=sources)
+    return Part("pypi", fitted, entries, platform.minor, sources=sources)
 
 
 def _sdists_unaudited(fitted: Fitted[Distribution]) -> Fitted[Distribution]:

@@ -12,7 +12,6 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from isaforge.base.download import local_path
-from isaforge.base.errors import IsaforgeError
 from isaforge.base.network.credentials import with_login_of
 from isaforge.base.network.pip_settings import pip_settings
 from isaforge.base.package_index import IndexFile, configured_indexes, files_at

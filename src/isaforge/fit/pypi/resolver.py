@@ -90,7 +90,9 @@ class Resolver:
                 return (scratch / output).read_text("utf-8")
         account = _account(result.errors)
         if "No solution found" in result.errors:
-            raise ConflictError(account.removeprefix("No solution found when resolving dependencies: "))
+            raise ConflictError(
+                account.removeprefix("No solution found when resolving dependencies: ")
+            )
         raise ResolverError(account)
 
     @contextmanager
@@ -104,7 +106,11 @@ class Resolver:
                 # uv keeps the versions that it finds in its output file, where it can.
                 output: self._preferences(output),
             }
-            inputs: list[str | Path] = [scratch / "requirements.in", "-c", scratch / "constraints.txt"]
+            inputs: list[str | Path] = [
+                scratch / "requirements.in",
+                "-c",
+                scratch / "constraints.txt",
+            ]
             if self._indexes.index_of:
                 files["pyproject.toml"] = self._pinned_to_indexes()
                 inputs.append(scratch / "pyproject.toml")
@@ -130,7 +136,9 @@ class Resolver:
         pins = (versions | dict(self._wanted.preferred)).items()
         if not pins or output != "pylock.toml":
             return "".join(f"{name}=={version}\n" for name, version in pins)
-        tables = (f'[[packages]]\nname = "{name}"\nversion = "{version}"\n' for name, version in pins)
+        tables = (
+            f'[[packages]]\nname = "{name}"\nversion = "{version}"\n' for name, version in pins
+        )
         return 'lock-version = "1.0"\ncreated-by = "isaforge"\n' + "".join(tables)
 
     def _pinned_to_indexes(self) -> str:

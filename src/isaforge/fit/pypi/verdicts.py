@@ -44,7 +44,7 @@ class DistributionJudge:
         self._catalogue = catalogue
         self._cpus = cpus
         self._progress = progress
-        self.path = functools.cache(self._download)
+        self.path = functools.cache(functools.partial(_download, progress=progress))
 
     def outlooks(self, environment: Sequence[Distribution]) -> dict[Distribution, Outlook]:
         wheels = [each for each in environment if each.kind == "wheel"]
@@ -85,9 +85,13 @@ class DistributionJudge:
             return BUILT_ON_INSTALLING
         return Outlook("no", doubt=f"has no wheel for {self._platform}")
 
-    def _download(self, package: Distribution) -> Path:
-        file = RemoteFile(package.url, package.checksum, package.size)
-        return download(file, progress=self._progress)
+
+def wheel_paths(wheels: Sequence[Distribution], progress: Progress) -> list[Path]:
+    return [_download(each, progress) for each in wheels]
+
+
+def _download(package: Distribution, progress: Progress) -> Path:
+    return download(RemoteFile(package.url, package.checksum, package.size), progress=progress)
 
 
 def _sha256(package: Distribution) -> str | None:

@@ -48,6 +48,16 @@ class Cause:
     package: Candidate
     outlook: Outlook
 
+    @property
+    def reason(self) -> str:
+        """`numpy 2.5.5 requires SSE4.2`"""
+        from isaforge.audit.wording import leading
+        from isaforge.isa.features import display
+
+        package, outlook = self.package, self.outlook
+        why = f"requires {display(leading(outlook.missing))}" if outlook.missing else outlook.doubt
+        return f"{package.name} {package.version} {why}"
+
 
 @dataclass(frozen=True)
 class Amendment:
@@ -64,13 +74,7 @@ class Amendment:
 
     @property
     def reason(self) -> str:
-        """`numpy 2.5.5 requires SSE4.2`"""
-        from isaforge.audit.wording import leading
-        from isaforge.isa.features import display
-
-        package, outlook = self.cause.package, self.cause.outlook
-        why = f"requires {display(leading(outlook.missing))}" if outlook.missing else outlook.doubt
-        return f"{package.name} {package.version} {why}"
+        return self.cause.reason
 
 
 @dataclass(frozen=True)
