@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import rattler
 
@@ -8,6 +10,7 @@ from isaforge.conda.channels.downloads import fetch_files
 from support.channels import Upstream
 from support.programs import isaforge, need, run
 from support.solvers import micromamba_create
+from support.wheel_index import WheelIndex
 
 SUM = "ab" * 32
 CONDA = "https://example.org/forge/linux-64/dep-1-0.conda"
@@ -75,7 +78,8 @@ def test_each_format_gives_its_files_and_checksums(tmp_path, text, encoding):
 )
 def test_what_is_left_out_is_said(tmp_path, text, left_out):
     (tmp_path / "lock").write_text(text)
-    (sentence,) = read_lock(tmp_path / "lock").skipped
+    lock = read_lock(tmp_path / "lock")
+    (sentence,) = lock.unread if "source" in left_out else lock.skipped
     assert left_out in sentence
 
 
@@ -134,3 +138,76 @@ def test_a_lock_that_pixis_own_library_wrote_is_read(channel, tmp_path):
     assert is_lock_file(tmp_path / "pixi.lock")
     (file,) = read_lock(tmp_path / "pixi.lock").packages
     assert sha256_of(*fetch_files([file])) == file.checksum
+
+
+def test_an_exports_relative_paths_start_from_the_working_folder(tmp_path):
+    (tmp_path / "lock").write_text("@EXPLICIT\npkgs/dep-1-0.conda\n")
+    assert [file.url for file in read_lock(tmp_path / "lock").packages] == ["pkgs/dep-1-0.conda"]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A project that uv has locked in both formats."""
+    folder = tmp_path_factory.mktemp("project")
+    index = WheelIndex(folder / "index")
+    index.add(
+        "fast", "1.0", 1, ["windows-only; os_name == 'nt'"], tag="cp39-abi3-manylinux_2_17_x86_64"
+    )
+    index.add(
+        "fast", "1.0", 3, ["windows-only; os_name == 'nt'"], tag="cp39-abi3-manylinux_2_28_x86_64"
+    )
+    for name in "windows-only", "optional", "tests", "new-python":
+        index.add(name, "1.0")
+    for name in "lab", "sibling":
+        (folder / name).mkdir()
+    (folder / "sibling/pyproject.toml").write_text('[project]\nname = "sibling"\nversion = "1"\n')
+    (folder / "lab/pyproject.toml").write_text("""
+        [project]
+        name = "lab"
+        version = "1"
+        requires-python = ">=3.11"
+        dependencies = ["fast", "sibling", "new-python; python_version >= '3.25'"]
+        optional-dependencies.more = ["optional"]
+        [dependency-groups]
+        dev = ["tests"]
+        [tool.uv.sources]
+        sibling = { path = "../sibling" }
+    """)
+    with pytest.MonkeyPatch.context() as patch:
+        index.configure(patch)
+        uv = sys.executable, "-m", "uv", "--directory", folder / "lab"
+        run(*uv, "export", "--python", sys.executable, "--all-extras", "-o", "pylock.toml")
+    return folder / "lab"
+
+
+@pytest.mark.parametrize("name", ["uv.lock", "pylock.toml"])
+def test_a_python_lock_gives_the_wheels_that_the_target_installs(project, name):
+    def wheels(**target):
+        files = read_lock(project / name, **target).packages
+        assert all(path.is_file() for path in fetch_files(files))
+        return {file.name.partition("-")[0]: file.name for file in files}
+
+    assert is_lock_file(project / name)
+    assert sorted(wheels()) == ["fast", "optional", "tests"]
+    assert "2_28" in wheels()["fast"]
+    assert "2_17" in wheels(glibc="2.27")["fast"]
+    assert "new_python" in wheels(python="3.25")
+    (unread,) = read_lock(project / name).unread
+    assert unread.startswith("sibling") and unread.endswith("is built on installing")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("uv.lock", "version = 2\n", "version 2 of its format"),
+        ("uv.lock", "<<<<<<< HEAD\n", "not a lock file that can be read"),
+        ("uv.lock", "version = 1\n[[package]]\nname = 'x'\n", "'source' is missing"),
+        ("pylock.toml", "lock-version = '1.0'\n", "lists no packages"),
+        ("poetry.lock", "[[package]]\n", "does not say where its packages are"),
+    ],
+)
+def test_a_python_lock_that_cannot_be_audited_is_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    assert is_lock_file(tmp_path / name)
+    with pytest.raises(IsaforgeError, match=message):
+        read_lock(tmp_path / name)

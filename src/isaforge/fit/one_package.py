@@ -6,14 +6,14 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from isaforge.artifacts.pythons import python_for
 from isaforge.artifacts.wheel_name import WheelName
+from isaforge.artifacts.wheel_platform import WheelPlatform
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
 from isaforge.fit.entry import Entry
-from isaforge.fit.files.pythons import python_for
 from isaforge.fit.pypi.fitting import fit_requirements
 from isaforge.fit.pypi.inputs import IndexOptions, Requirements
-from isaforge.fit.pypi.platform import WheelPlatform
 from isaforge.fit.results import Part
 from isaforge.fit.search.results import Candidate
 from isaforge.fit.target import Machines

@@ -40,7 +40,7 @@ def plan_fit(
     allow: Collection[str] = (),
     progress: Progress = SILENT,
 ) -> FitPlan:
-    """`path` is a file of requirements, an environment or a package. None is the active environment."""
+    """`path` is a list of packages, a package or an environment. None is the active one."""
     # conda keeps the underscores and dots of a name, which PyPI takes for hyphens.
     names = frozenset(
         spelling

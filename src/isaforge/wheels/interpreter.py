@@ -30,7 +30,8 @@ else:
     from packaging.markers import default_environment
     from packaging.tags import sys_tags
 tags, folders = list(map(str, sys_tags())), sysconfig.get_paths()
-print(json.dumps([platform.python_version(), tags, installed, has_pip, default_environment(), folders]))
+markers = default_environment()
+print(json.dumps([platform.python_version(), tags, installed, has_pip, markers, folders]))
 """
 
 

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from isaforge.artifacts.pythons import python_for
+from isaforge.artifacts.wheel_platform import WheelPlatform
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import write_file
 from isaforge.base.progress import Progress
 from isaforge.fit.entry import Entry
 from isaforge.fit.files.model import CondaList, PackageList, PypiList, UserFile
-from isaforge.fit.files.pythons import python_for
 from isaforge.fit.files.reading import read_file
 from isaforge.fit.files.text import Splice, UserText
 from isaforge.fit.pypi.backend import renamed
 from isaforge.fit.pypi.fitting import fit_requirements
-from isaforge.fit.pypi.platform import WheelPlatform
 from isaforge.fit.results import Part
 from isaforge.fit.search.results import Amendment
 from isaforge.fit.target import Machines
@@ -70,7 +70,7 @@ def fit_file(
         return _fit_pypi_list(listed, inherited, parts, machines, allow, progress)
 
     for listed in file.lists:
-        inherited = parts[listed.base].fitted.changes if listed.base else ()
+        inherited = [each for base in listed.bases for each in parts[base].fitted.changes]
         try:
             part = fit(listed, inherited)
         except IsaforgeError:

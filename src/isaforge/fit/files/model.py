@@ -21,8 +21,8 @@ class CondaList:
     glibc: str | None = None
     priority: str | None = None
     label: str = ""
-    base: CondaList | None = None
-    """The list whose entries are among these too, and whose amendments therefore hold here."""
+    bases: tuple[CondaList, ...] = ()
+    """The lists whose entries are among these too, and whose amendments therefore hold here."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class PypiList:
     wanted: Requirements
     requires_python: str = ""
     label: str = ""
-    base: PypiList | None = None
+    bases: tuple[PypiList, ...] = ()
     beside: CondaList | None = None
     """The conda packages that it is installed on top of."""
 

@@ -29,15 +29,15 @@ def read_pixi(path: Path, toml: TomlText, root: Key) -> UserFile:
     """Amendments go under `target.PLATFORM`, since another platform has other builds."""
     manifest = _Manifest(toml, path.parent, root)
     homes: dict[PackageList, Key] = {}
-    bases: tuple[CondaList | None, PypiList | None] = None, None
+    bases: tuple[tuple[CondaList, ...], tuple[PypiList, ...]] = (), ()
     for name, features in manifest.environments():
-        conda_base, pypi_base = bases if root in features else (None, None)
-        conda = manifest.conda(name, features, conda_base)
-        pypi = manifest.pypi(name, features, pypi_base, conda)
+        conda_bases, pypi_bases = bases if root in features else ((), ())
+        conda = manifest.conda(name, features, conda_bases)
+        pypi = manifest.pypi(name, features, pypi_bases, conda)
         home = (*features[0], "target", manifest.subdir)
         homes |= {conda: home, pypi: home} if pypi.wanted.requested else {conda: home}
         if features == [root]:
-            bases = conda, pypi if pypi.wanted.requested else None
+            bases = (conda,), (pypi,) if pypi.wanted.requested else ()
 
     def splices(amendments: Amendments) -> Iterator[Splice]:
         tables: dict[Key, dict[str, str]] = {}
@@ -79,8 +79,10 @@ class _Manifest:
 
     def environments(self) -> Iterator[tuple[str, list[Key]]]:
         """The features of each, the first in precedence leading. The default one goes first."""
-        given = self._toml.get((*self._root, "environments"), dict)
-        for name, value in ({"default": []} | given).items():
+        given: dict[str, Any] = {"default": []} | self._toml.get(
+            (*self._root, "environments"), dict
+        )
+        for name, value in given.items():
             key: Key = (*self._root, "environments", name)
             key += ("features",) * isinstance(value, dict)
             features: list[Key] = [
@@ -92,7 +94,7 @@ class _Manifest:
             if features and all(self.subdir in each for each in platforms if each):
                 yield "" if name == "default" else f"environment {name}", features
 
-    def conda(self, label: str, features: Sequence[Key], base: CondaList | None) -> CondaList:
+    def conda(self, label: str, features: Sequence[Key], bases: tuple[CondaList, ...]) -> CondaList:
         def entries(table: str) -> tuple[Entry, ...]:
             found = self._packages(features, table)
             return tuple(conda_entry(self._toml.entry(key, self._spec(key, v))) for key, v in found)
@@ -111,11 +113,11 @@ class _Manifest:
             self._glibc(features) if self.subdir == "linux-64" else None,
             self._toml.get((*self._workspace, "channel-priority"), str) or "strict",
             label,
-            base,
+            bases,
         )
 
     def pypi(
-        self, label: str, features: Sequence[Key], base: PypiList | None, beside: CondaList
+        self, label: str, features: Sequence[Key], bases: tuple[PypiList, ...], beside: CondaList
     ) -> PypiList:
         options = IndexOptions()
         for table in (self._workspace, *reversed(features)):
@@ -133,7 +135,7 @@ class _Manifest:
         wanted = Requirements(
             tuple(entries), (), options, self._folder, frozenset(filter(None, own))
         )
-        return PypiList(wanted, "", f"{label} (PyPI)".strip(), base, beside)
+        return PypiList(wanted, "", f"{label} (PyPI)".strip(), bases, beside)
 
     def _in(self, key: Key, feature: Key) -> bool:
         return key[: len(feature)] == feature and key[len(feature)] != "feature"

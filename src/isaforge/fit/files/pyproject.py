@@ -25,13 +25,14 @@ _UV = ("tool", "uv")
 
 def read_pyproject(path: Path, toml: TomlText) -> UserFile:
     project = _Project(toml, path.parent)
-    main = project.listed(_MAIN, "", None)
-    keys = {main: _MAIN}
-    for key, label in project.others():
-        keys[project.listed(key, label, main)] = key
+    lists: dict[Key, PypiList] = {}
+    # A list includes more lists than any that it includes, so each comes after those.
+    for key in sorted(project.keys(), key=lambda each: len(project.included(each))):
+        bases = tuple(lists[each] for each in project.included(key) if each in lists)
+        lists[key] = project.listed(key, bases)
 
     def splices(amendments: Amendments) -> Iterator[Splice]:
-        for listed, key in keys.items():
+        for key, listed in lists.items():
             requested, lines = listed.wanted.requested, []
             for change in amendments[listed]:
                 if change.kind == "swap":
@@ -41,7 +42,7 @@ def read_pyproject(path: Path, toml: TomlText) -> UserFile:
             if lines:
                 yield from extending(toml.source.text, toml.offsets[key], lines)
 
-    return UserFile(toml.source, tuple(keys), splices, _installing)
+    return UserFile(toml.source, tuple(lists.values()), splices, _installing)
 
 
 def _installing(path: Path) -> list[str]:
@@ -78,32 +79,33 @@ class _Project:
         sources = toml.get((*_UV, "sources"), dict)
         self._sources = {canonicalize_name(name): source for name, source in sources.items()}
 
-    def others(self) -> Iterator[tuple[Key, str]]:
-        for table, word in (_EXTRAS, "extra"), (_GROUPS, "group"):
-            for name in self._toml.get(table, dict):
-                if self._toml.get((*table, name), list):
-                    yield (*table, name), f"{word} {name}"
-        if self._toml.get((*_UV, "dev-dependencies"), list):
-            yield (*_UV, "dev-dependencies"), "dev-dependencies"
-
-    def listed(self, key: Key, label: str, base: PypiList | None) -> PypiList:
-        options = IndexOptions()
-        own, *included = self._lists(key, ())
-        inherited = [
-            *(self._entries(_MAIN) if base else ()),
-            *(e for each in included for e in each),
-        ]
-        entries = [self._sourced(each, options) for each in [*inherited, *own]]
-        swappable = {each.name for each in own} - {each.name for each in inherited}
-        swappable -= self._sources.keys()
-        wanted = Requirements(
-            tuple(filter(None, entries)),
-            (),
-            options,
-            self._folder,
-            frozenset(filter(None, swappable)),
+    def keys(self) -> Iterator[Key]:
+        yield _MAIN
+        named = (
+            (*table, name) for table in (_EXTRAS, _GROUPS) for name in self._toml.get(table, dict)
         )
-        return PypiList(wanted, self._python, label, base)
+        yield from (
+            key for key in [*named, (*_UV, "dev-dependencies")] if self._toml.get(key, list)
+        )
+
+    def included(self, key: Key) -> list[Key]:
+        """The other lists that are installed with this one."""
+        found = [key, _MAIN]
+        for each in found:
+            found += [named for named in self._named_in(each) if named not in found]
+        return [each for each in dict.fromkeys(found) if each != key]
+
+    def listed(self, key: Key, bases: tuple[PypiList, ...]) -> PypiList:
+        options, own = IndexOptions(), self._entries(key)
+        inherited = [entry for each in self.included(key) for entry in self._entries(each)]
+        others = (each for each in [*inherited, *own] if each.name != self._name)
+        entries = tuple(self._sourced(each, options) for each in others)
+        swappable = {each.name for each in own} - {each.name for each in inherited}
+        names = frozenset(filter(None, swappable - self._sources.keys()))
+        word = "extra" if key[:2] == _EXTRAS else "group"
+        label = "" if key == _MAIN else f"{word} {key[-1]}"
+        wanted = Requirements(entries, (), options, self._folder, names)
+        return PypiList(wanted, self._python, label, bases)
 
     def _entries(self, key: Key) -> list[Entry]:
         items = enumerate(self._toml.get(key, list))
@@ -112,22 +114,21 @@ class _Project:
         ]
         return [self._toml.requirement(each, self._toml.get(each, str)) for each in places]
 
-    def _lists(self, key: Key, seen: tuple[Key, ...]) -> Iterator[list[Entry]]:
-        """A list, then the groups and the project's own extras that it includes."""
-        entries = self._entries(key)
-        yield [each for each in entries if each.name != self._name]
+    def _named_in(self, key: Key) -> Iterator[Key]:
+        """The groups, and the project's own extras, that a list names."""
         tables = (each for each in self._toml.get(key, list) if isinstance(each, dict))
-        named = [(_GROUPS, str(each.get("include-group"))) for each in tables]
-        selves = (parsed(each) for each in entries if each.name == self._name)
+        named: list[tuple[Key, str]] = [
+            (_GROUPS, str(each.get("include-group"))) for each in tables
+        ]
+        selves = (parsed(each) for each in self._entries(key) if each.name == self._name)
         named += [(_EXTRAS, extra) for each in selves if each for extra in sorted(each.extras)]
         for table, name in named:
             spelled = {canonicalize_name(each): each for each in self._toml.get(table, dict)}
             if not (found := spelled.get(canonicalize_name(name))):
                 raise self._toml.error(key, f"includes {name}, which {table[-1]} does not have")
-            if (*table, found) not in (key, *seen):
-                yield from self._lists((*table, found), (key, *seen))
+            yield (*table, found)
 
-    def _sourced(self, entry: Entry, options: IndexOptions) -> Entry | None:
+    def _sourced(self, entry: Entry, options: IndexOptions) -> Entry:
         """A requirement as `[tool.uv.sources]` redirects it."""
         given = self._sources.get(canonicalize_name(entry.name or ""), [])
         choices = (

@@ -30,9 +30,8 @@ def _read_toml(path: Path, source: UserText) -> UserFile:
 
     toml = TomlText(source)
     for root in (), ("tool", "pixi"):
-        is_workspace = toml.get((*root, "workspace"), dict) or toml.get(
-            (*root, "project", "channels"), list
-        )
+        table = toml.get(root, dict)
+        is_workspace = "workspace" in table or "channels" in toml.get((*root, "project"), dict)
         if is_workspace or path.name == "pixi.toml":
             from isaforge.fit.files.pixi import read_pixi
 

@@ -45,7 +45,7 @@ class UserText:
     def __init__(self, name: str, content: bytes) -> None:
         self.name = name
         self.content = content
-        # Only a byte order mark is heeded, as by the installers. Other bytes pass through as they are.
+        # Only a byte order mark is heeded, as by the installers. Other bytes pass through.
         self._bom = next(filter(content.startswith, _BOMS))
         try:
             whole = content[len(self._bom) :].decode(_BOMS[self._bom], "surrogateescape")

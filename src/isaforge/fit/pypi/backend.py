@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from isaforge.artifacts.wheel_platform import WheelPlatform
 from isaforge.base.progress import Progress
 from isaforge.fit.pypi.catalogue import ProjectCatalogue
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.indexes import find_indexes
 from isaforge.fit.pypi.inputs import Requirements
 from isaforge.fit.pypi.own_builds import extras_for_old_cpus, siblings
-from isaforge.fit.pypi.platform import WheelPlatform
 from isaforge.fit.pypi.resolver import Resolver
 from isaforge.fit.pypi.verdicts import DistributionJudge
 from isaforge.fit.search.results import Amendment, Cause, Outlook

@@ -12,10 +12,10 @@ from packaging.utils import parse_sdist_filename
 from packaging.version import Version
 
 from isaforge.artifacts.wheel_name import WheelName
+from isaforge.artifacts.wheel_platform import WheelPlatform
 from isaforge.base.package_index import IndexFile
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.indexes import Indexes
-from isaforge.fit.pypi.platform import WheelPlatform
 from isaforge.fit.pypi.resolver import best_wheel
 
 _PLACEHOLDER_RATIO = 1000

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from isaforge.artifacts.wheel_platform import WheelPlatform
 from isaforge.base.errors import InvalidInputError, IsaforgeError, Problem
 from isaforge.base.progress import SILENT, Progress
 from isaforge.base.text import redact
@@ -13,7 +14,6 @@ from isaforge.fit.entry import Entry, conflict_error
 from isaforge.fit.pypi.backend import PypiBackend
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.inputs import Requirements, is_direct
-from isaforge.fit.pypi.platform import WheelPlatform
 from isaforge.fit.pypi.resolver import ResolverError
 from isaforge.fit.pypi.verdicts import BUILT_ON_INSTALLING
 from isaforge.fit.results import Part

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 import tomllib
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from isaforge.artifacts.wheel_name import WheelName
+from isaforge.artifacts.wheel_platform import WheelPlatform
+from isaforge.base.download import RemoteFile
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.process import run
 from isaforge.base.scratch import scratch_folder
@@ -23,9 +27,11 @@ from isaforge.base.text import redact
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.indexes import Indexes
 from isaforge.fit.pypi.inputs import Present, Requirements
-from isaforge.fit.pypi.platform import WheelPlatform
 from isaforge.fit.search.backend import ConflictError
 
+_UV_GLIBC = (17, 28, *range(31, 41))
+"""The minor versions of glibc that uv can resolve for."""
+_UV_PLATFORMS = {"win-64": "x86_64-pc-windows-msvc", "osx-64": "x86_64-apple-darwin"}
 _UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 
 
@@ -84,7 +90,7 @@ class Resolver:
     ) -> str:
         with self._inputs(requirements, constraints, output) as (scratch, inputs):
             command = uv_command("pip", "compile", *inputs, "-o", scratch / output, "--no-header")
-            command += [*self._platform.uv_options(), *self._options(), *options]
+            command += [*_platform_options(self._platform), *self._options(), *options]
             result = run(command, cwd=self._wanted.folder, env=self._indexes.variables)
             if not result.status:
                 return (scratch / output).read_text("utf-8")
@@ -168,12 +174,9 @@ class Resolver:
             return best
         source = package.get("sdist") or package.get("archive") or package.get("vcs") or {}
         found = self._located(name, version, source or package.get("directory") or {})
-        kind = "direct" if is_direct else "sdist"
-        return Distribution(name, version, kind, "", found.url, found.checksum, found.size)  # type: ignore[arg-type]
+        return replace(found, kind="direct" if is_direct else "sdist", file_name="")
 
     def _located(self, name: str, version: str, file: dict[str, Any]) -> Distribution:
-        from isaforge.base.download import RemoteFile
-
         url = self._indexes.with_login(file["url"]) if "url" in file else file.get("path", "")
         checksum = file.get("hashes", {}).get("sha256")
         file_name = RemoteFile(url).name if url else ""
@@ -190,6 +193,19 @@ def best_wheel(files: Collection[Distribution], platform: WheelPlatform) -> Dist
     return max(merits, key=merits.__getitem__, default=None)
 
 
+def _platform_options(target: WheelPlatform) -> Iterator[str]:
+    yield from ("--python", str(target.interpreter or sys.executable))
+    if not target.interpreter:
+        yield from ("--python-version", target.full_version)
+    if target.glibc:
+        # A newer glibc admits more wheels, and `best_wheel` then refuses those that are too new.
+        minor = int(target.glibc.partition(".")[2])
+        known = next((each for each in _UV_GLIBC if each >= minor), _UV_GLIBC[-1])
+        yield from ("--python-platform", f"x86_64-manylinux_2_{known}")
+    elif target.subdir:
+        yield from ("--python-platform", _UV_PLATFORMS[target.subdir])
+
+
 def _build_number(wheel: WheelName) -> int:
     return int(re.sub(r"\D.*", "", wheel.build or "0"))
 
@@ -202,6 +218,8 @@ def _write_stand_in(folder: Path, name: str, present: Present) -> None:
     fields += [f"Provides-Extra: {each}" for each in present.extras]
     with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
         wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(fields) + "\n")
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
 
 
 def _account(errors: str) -> str:

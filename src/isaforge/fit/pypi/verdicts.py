@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isaforge.artifacts.metadata import Metadata
+from isaforge.artifacts.wheel_platform import WheelPlatform
 from isaforge.audit.verdicts import Package, is_known, judge
 from isaforge.base.download import RemoteFile, download
 from isaforge.base.pool import WorkerPool
@@ -17,7 +18,6 @@ from isaforge.base.progress import Progress
 from isaforge.fit.pypi.catalogue import ProjectCatalogue
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.inputs import Requirements
-from isaforge.fit.pypi.platform import WheelPlatform
 from isaforge.fit.search.outlooks import outlook_of
 from isaforge.fit.search.results import Outlook
 from isaforge.isa.cpu import Cpu

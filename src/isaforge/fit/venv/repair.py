@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from isaforge.artifacts.wheel_platform import WheelPlatform
 from isaforge.audit.advice import command_line
 from isaforge.audit.verdicts import judge
 from isaforge.base.errors import IsaforgeError
@@ -19,7 +20,6 @@ from isaforge.fit.pypi.backend import PypiBackend
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.fitting import fit_requirements
 from isaforge.fit.pypi.inputs import Present, Requirements
-from isaforge.fit.pypi.platform import WheelPlatform
 from isaforge.fit.pypi.resolver import uv_command
 from isaforge.fit.pypi.verdicts import wheel_paths
 from isaforge.fit.repair import Repair

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from rich.text import Text
+
 from isaforge.audit.wording import cpu_phrase, evidence_sentence
 from isaforge.base.text import counted
 from isaforge.fit.next_steps import allowing, next_step, ways_round
@@ -124,7 +126,7 @@ def _show_imports(imports: Sequence[Import]) -> None:
     say(f"{passed} of {counted(len(imports), 'import')} passed.")
 
 
-def _verdict(fit: Fit) -> terminal.Text:
+def _verdict(fit: Fit) -> Text:
     cpus = fit.machines.cpus
     where = " and ".join(map(cpu_phrase, cpus)) if len(cpus) <= 2 else f"all {len(cpus)} CPUs"
     pythons = dict.fromkeys(part.python for part in fit.parts if part.python)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import platform
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +15,13 @@ from isaforge.artifacts.wheel_name import WheelName
 from isaforge.base.errors import IsaforgeError
 from isaforge.isa.host import host_is_x86_64
 
-_UV_GLIBC = (17, 28, *range(31, 41))
-"""The minor versions of glibc that uv can resolve for."""
 _USUAL_GLIBC = "2.28"
 _MANYLINUX_ALIASES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
-_UV_PLATFORMS = {"win-64": "x86_64-pc-windows-msvc", "osx-64": "x86_64-apple-darwin"}
+_SYSTEMS = {
+    "linux-64": ("linux", "Linux", "posix", "x86_64"),
+    "osx-64": ("darwin", "Darwin", "posix", "x86_64"),
+    "win-64": ("win32", "Windows", "nt", "AMD64"),
+}
 _OLDEST_MACOS = (13, 0)
 
 
@@ -57,16 +58,12 @@ class WheelPlatform:
     def __str__(self) -> str:
         return f"Python {self.minor}" + (f" and glibc {self.glibc}" if self.glibc else "")
 
-    def uv_options(self) -> list[str]:
-        options = ["--python", str(self.interpreter or sys.executable)]
-        if not self.interpreter:
-            options += ["--python-version", self._full_version]
-        if self.glibc:
-            # A newer glibc admits more wheels, and `rank` then refuses those that are too new.
-            minor = int(self.glibc.partition(".")[2])
-            known = next((each for each in _UV_GLIBC if each >= minor), _UV_GLIBC[-1])
-            return [*options, "--python-platform", f"x86_64-manylinux_2_{known}"]
-        return options + (["--python-platform", _UV_PLATFORMS[self.subdir]] if self.subdir else [])
+    def markers(self) -> dict[str, str]:
+        """The environment markers in which the target may differ from this machine."""
+        system = _SYSTEMS[self.subdir or ("linux-64" if self.glibc else host_platform())]
+        names = "sys_platform", "platform_system", "os_name", "platform_machine"
+        versions = {"python_version": self.minor, "python_full_version": self.full_version}
+        return dict(zip(names, system, strict=True)) | versions
 
     def rank(self, wheel: WheelName) -> int | None:
         """The rank of a wheel's best tag, 0 being the best, or None if pip would not take it."""
@@ -76,13 +73,13 @@ class WheelPlatform:
 
     def admits(self, requires_python: str | None) -> bool:
         try:
-            return SpecifierSet(requires_python or "").contains(self._full_version, True)
+            return SpecifierSet(requires_python or "").contains(self.full_version, True)
         except InvalidSpecifier:
             return True  # As pip does.
 
     @property
-    def _full_version(self) -> str:
-        """`3.12` stands for its newest patch release, which uv would read as 3.12.0."""
+    def full_version(self) -> str:
+        """`3.12` stands for its newest patch release."""
         return self.python if self.python.count(".") > 1 else f"{self.python}.99"
 
 

@@ -1,4 +1,4 @@
-"""Files that fix an environment's packages: explicit exports, conda-lock's and pixi's.
+"""Explicit exports of conda environments, and the lock files of conda-lock and pixi.
 
 An installer takes them as they are, whatever its CPU, which is how a v3 build reaches a v1 machine.
 """
@@ -8,14 +8,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from isaforge.artifacts.locks.model import Lock
 from isaforge.artifacts.sources import PACKAGE_SUFFIXES
 from isaforge.artifacts.subdirs import X86_PLATFORMS, host_platform
 from isaforge.base.download import RemoteFile, local_path
 from isaforge.base.errors import InvalidInputError, IsaforgeError, Problem
-from isaforge.base.text import decode, read_text, redact
+from isaforge.base.text import redact
 from isaforge.base.yaml import Fields, Items, Node, Scalar, parse_yaml
 
 _NEWEST = {"conda-lock": 1, "pixi": 7}
@@ -25,31 +25,18 @@ _YAML_LOCK = re.compile(r"^(environments|package|metadata|platforms):", re.MULTI
 _AGAIN = "make the file again with the tool that wrote it"
 
 
-@dataclass(frozen=True)
-class Lock:
-    packages: tuple[RemoteFile, ...]
-    skipped: tuple[str, ...]
-    """A sentence for each part of the file that `packages` leaves out."""
-
-
-def is_lock_file(path: Path) -> bool:
-    """Whether a file begins as a lock or an export does, whatever its name."""
-    if not path.is_file() or path.name.endswith(PACKAGE_SUFFIXES):
-        return False
-    with path.open("rb") as stream:
-        head = decode(stream.read(1 << 16))
+def is_conda_lock(head: str) -> bool:
     is_yaml_lock = re.search(r"^version: *\S", head, re.MULTILINE) and _YAML_LOCK.search(head)
-    return "\0" not in head and bool(
-        is_yaml_lock or _EXPLICIT.search(head) or _UNFIXED_EXPORT in head
-    )
+    return bool(is_yaml_lock or _EXPLICIT.search(head) or _UNFIXED_EXPORT in head)
 
 
-def read_lock(path: Path) -> Lock:
+def read_conda_lock(path: Path, text: str) -> Lock:
     """The packages of this machine's platform, or where there are none, of those for x86-64."""
-    text = read_text(path)
     skipped: list[str] = []
+    folder = path.parent
     if _EXPLICIT.search(text):
-        files = list(_explicit(text, path))
+        # CEP 23 starts relative paths from the working folder.
+        files, folder = list(_explicit(text, path)), Path()
     elif _UNFIXED_EXPORT in text:
         remedy = "export it with `conda list --explicit --md5`"
         raise IsaforgeError(f"{path} names packages, but not their files", remedy)
@@ -57,12 +44,10 @@ def read_lock(path: Path) -> Lock:
         files, skipped = _for_this_machine(_by_platform(parse_yaml(text, str(path)), path), path)
     if not files:
         raise IsaforgeError(f"{path} lists no packages", _AGAIN)
-    unique = dict.fromkeys(_anchored(file, path.parent) for file in files)
+    unique = dict.fromkeys(_anchored(file, folder) for file in files)
     built = [file for file in unique if file.name.endswith(PACKAGE_SUFFIXES)]
-    skipped += [
-        f"{redact(file.url)} is built on installing" for file in unique if file not in built
-    ]
-    return Lock(tuple(built), tuple(skipped))
+    unread = (f"{redact(file.url)} is built on installing" for file in unique if file not in built)
+    return Lock(tuple(built), tuple(skipped), tuple(unread))
 
 
 def _explicit(text: str, path: Path) -> Iterator[RemoteFile]:
