@@ -87,10 +87,12 @@ def _plan_environment(
     parts: list[Part[Candidate]] = []
     repairs = []
     if (prefix / "conda-meta").is_dir():
-        from isaforge.fit.conda.repair import plan_repair as plan_conda_repair
+        from isaforge.fit.conda import repair as conda_repair  # type: ignore[import-not-found, attr-defined, unused-ignore]
         from isaforge.fit.files.conda_lists import sources_of
 
-        repairs.append(conda := plan_conda_repair(prefix, machines, allow=allow, progress=progress))
+        repairs.append(
+            conda := conda_repair.plan_repair(prefix, machines, allow=allow, progress=progress)
+        )
         sources = sources_of(conda.fitted)
         parts.append(Part("conda", conda.fitted, sources=sources, installed=conda.installed))
     is_own_site = prefix == Path(sysconfig.get_path("platlib"))
