@@ -229,6 +229,14 @@ def test_what_else_a_release_changes_is_told(tmp_path, spec):
         assert part in told
 
 
+def test_the_oldest_python_follows_the_release(tmp_path, spec):
+    for version, python in [("4", "3.25"), ("5", "3.26")]:
+        project = pyproject(version) + f'requires-python = ">={python}"'
+        release(tmp_path / "www/simple/fast", version, {"pyproject.toml": project})
+        assert not any("Python" in each for each in bump(spec).warnings)
+        assert (read_spec(spec).python_min, read_spec(spec).pythons) == (python, (python,))
+
+
 def native_spec(tmp_path, server, path):
     text = f"""
         name: fast

@@ -48,12 +48,12 @@ def revised(
         f"source.{key}" if document.has(f"source.{key}") else "source": value
         for key, value in source.items()
     }
-    if new and new.python_min and (not old or old.python_min == spec.python_min):
-        wanted["python_min"] = new.python_min
     for key, value in wanted.items():
         if (before := document.value(key)) and before != value:
             document.set(key, value)
             changes.append(Change(key, before, value))
+    if new and new.python_min:
+        changes += _follow_python_min(document, spec, old, new.python_min)
     lists = {section: list(getattr(spec.requirements, section)) for section in _SECTIONS}
     for section, revision in _revisions(spec, old, new):
         key = f"requirements.{section}"
@@ -64,8 +64,23 @@ def revised(
                 ", ".join(each) or "nothing" for each in (revision.written, revision.wanted)
             )
             warnings.append(f"{key} keeps your {own}, where the release now asks for {theirs}")
-    _verify(spec, document.text, version, source, Requirements(*map(tuple, lists.values())))
-    return Revised(document.text, tuple(changes), (*warnings, *_remarks(spec, old, new)))
+    requirements = Requirements(*map(tuple, lists.values()))
+    moved = _verified(spec, document.text, version, source, requirements)
+    return Revised(document.text, tuple(changes), (*warnings, *_remarks(moved, old, new)))
+
+
+def _follow_python_min(
+    document: SpecText, spec: Spec, old: Project | None, wanted: str
+) -> Iterator[Change]:
+    own = spec.python_min
+    if own:
+        is_unedited = bool(old and old.python_min == own)
+        if own != wanted and (is_unedited or minor_version(own) < minor_version(wanted)):
+            document.set("python_min", wanted)
+            yield Change("python_min", own, wanted)
+    elif old and old.python_min != wanted and not document.has("python_min"):
+        document.add_after("version", "python_min", wanted)
+        yield Change("python_min", None, wanted)
 
 
 def _revisions(
@@ -95,9 +110,9 @@ def _revise(document: SpecText, key: str, items: list[str], revision: Revision) 
         yield Change(key, before, after)
 
 
-def _verify(
+def _verified(
     spec: Spec, text: str, version: str, source: Mapping[str, str], requirements: Requirements
-) -> None:
+) -> Spec:
     """With aliases and merge keys, an edit of the text may change more or less than it should."""
     expected = replace(
         spec, version=version, requirements=requirements, build=replace(spec.build, number=0)
@@ -112,6 +127,7 @@ def _verify(
     if replace(actual, python_min=spec.python_min, pythons=spec.pythons) != expected:
         message = f"{spec.file} cannot be edited without changing other values too"
         raise IsaforgeError(message, "write out the aliases and `<<` keys that bump would change")
+    return actual
 
 
 def _remarks(spec: Spec, old: Project | None, new: Project | None) -> Iterator[str]:
@@ -125,6 +141,9 @@ def _remarks(spec: Spec, old: Project | None, new: Project | None) -> Iterator[s
         return
     if new.about.license != old.about.license and new.about.license != spec.about.license:
         yield f"the licence was {old.about.license}, and now seems to be {new.about.license}"
+    if old.build.abi3 != new.build.abi3 != spec.build.abi3:
+        now = "now builds" if new.build.abi3 else "no longer seems to build"
+        yield f"the project {now} for the stable ABI, so change build.abi3"
     for language in sorted({*new.build.languages} - {*old.build.languages, *spec.build.languages}):
         yield f"this release has code in {language}, which build.languages lacks"
     yield from (

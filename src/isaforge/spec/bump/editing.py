@@ -37,6 +37,16 @@ class SpecText:
         if node := self._node(key):
             self._rewrite(node, value, in_flow=self._is_in_flow(key))
 
+    def add_after(self, neighbour: str, key: str, value: str) -> None:
+        """Add a key to the top level, after one that is there."""
+        name, node = self._entry(neighbour) or (None, None)
+        assert name and node
+        entry, end = f"{key}: {quoted(value)}", self._end_of(node)
+        if self._is_in_flow(neighbour):
+            self._splice(end, end, f", {entry}")
+        else:
+            self._add_lines(end, [" " * name.start_mark.column + entry])
+
     def replace_item(self, key: str, index: int, value: str) -> None:
         node = self._node(key)
         if isinstance(node, SequenceNode):

@@ -47,7 +47,9 @@ def _about(name: str, requirements: Sequence[str]) -> tuple[str, ...]:
 
 
 def _same(first: Sequence[str], second: Sequence[str]) -> bool:
-    return {each.replace(" ", "") for each in first} == {each.replace(" ", "") for each in second}
+    """`<2a0` is how conda says pip's `<2`, and people write either."""
+    one, other = ({re.sub(r"\s|(?<=\d)a0\b", "", r) for r in each} for each in (first, second))
+    return one == other
 
 
 def _is_only_raised(own: Sequence[str], wanted: Sequence[str]) -> bool:
