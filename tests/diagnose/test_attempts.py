@@ -96,3 +96,8 @@ def test_what_does_not_end_is_inconclusive(tmp_path):
     endless = [sys.executable, "-c", "import time; time.sleep(100)"]
     (result,) = attempt(tmp_path, CORE2, programs=[endless], seconds=0.3)
     assert (result.outcome, result.runs) == ("inconclusive", "unsure")
+
+
+def test_being_killed_is_not_the_cpus_doing(tmp_path):
+    killed = ["sh", "-c", "grep -q sse4_2 /proc/cpuinfo || kill -KILL $$"]
+    assert attempt(tmp_path, CORE2, programs=[killed])[0].outcome == "inconclusive"

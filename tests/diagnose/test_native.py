@@ -61,6 +61,9 @@ def test_counts_of_zeros_are_as_wrong_as_on_the_old_cpu(method, tmp_path):
     assert (method.output, result.outcome) == ("4 4 4 7 " * 2, "passed")
     (wrong,) = result.wrong_answers
     assert (wrong.symbol, wrong.instruction.split()[0]) == ("main", "lzcnt")
+    # A wrong answer would derail the code that is being let run.
+    result = method(twice, "sandybridge", keep_going=True)
+    assert (method.output, len(result.wrong_answers)) == ("59 27 11 32 " * 2, 1)
 
 
 @BOTH_NATIVE
@@ -255,3 +258,11 @@ def test_keeping_going_lists_each_library_and_feature_once(method, tmp_path):
 def test_keeping_going_ends_at_what_this_machine_lacks_too(method, crasher, too_new):
     result = method([crasher, "crash"], "core2", keep_going=True)
     assert (result.status, result.crashes[0].missing) == (-4, {too_new[0]})
+
+
+@NATIVE
+@pytest.mark.parametrize("cpu", ["core2", "zen2"])
+def test_the_c_library_finds_caches_of_a_usual_size(method, cpu):
+    names = "LEVEL1_DCACHE_SIZE LEVEL1_DCACHE_LINESIZE LEVEL2_CACHE_SIZE LEVEL3_CACHE_SIZE"
+    printed = method.output_of(["sh", "-c", f"for name in {names}; do getconf $name; done"], cpu)
+    assert [*map(int, printed.split())] == [32 << 10, 64, 256 << 10, 8 << 20]

@@ -1,9 +1,11 @@
 """Where a native run cannot be had, it says so, and never passes unwatched."""
 
+import struct
 import sys
 
 import pytest
 
+from isaforge.binary.elf.headers import PT_GNU_EH_FRAME, Headers
 from isaforge.diagnose.running import run_command
 from isaforge.isa.parse import parse_cpu
 from isaforge.tracing import choice
@@ -93,3 +95,24 @@ def test_a_bad_address_in_a_call_is_the_programs_own_affair(method, tmp_path):
         int main(void) { return syscall(2, -8L, 0) + syscall(2, 8L, 0) + syscall(13, 4, 8L, 0, 8)
             + syscall(9, 0, 4096, 5, 2, 999, 0) + syscall(10, -4096L, -1L, 5) + 5; }"""
     assert method([compile_c(tmp_path, source, name="careless")], "core2").outcome == "passed"
+
+
+@NATIVE
+def test_what_only_the_loader_can_read_is_inconclusive(method, tmp_path):
+    program = compile_c(tmp_path, 'int main(void) { __asm__("popcnt %eax, %ecx"); }', name="cut")
+    # The section headers come last, and the loader has no use for them.
+    program.write_bytes(program.read_bytes()[:-8])
+    result = method([program], "core2")
+    assert (result.status, result.outcome) == (0, "inconclusive")
+    assert result.escaped[0].startswith(f"{program} ran without traps")
+
+
+@NATIVE
+def test_an_unwind_index_that_leads_nowhere_is_done_without(method, tmp_path):
+    source = 'int main(int n) { while (n--) __asm__ volatile("popcnt %eax, %ecx"); }'
+    program = compile_c(tmp_path, source, name="stripped")
+    data = bytearray(program.read_bytes())
+    (index,) = Headers(memoryview(bytes(data))).segments_of(PT_GNU_EH_FRAME)
+    struct.pack_into("<i", data, index.offset + 16, -(1 << 30))
+    program.write_bytes(data)
+    assert method([program], "core2").crashes[0].missing == {"popcnt"}

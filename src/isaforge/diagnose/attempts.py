@@ -41,7 +41,7 @@ class Attempt:
     - crashed: it ran an instruction that the CPU lacks;
     - refused: it fails as that CPU in another way, and works as this machine;
     - broken: it fails as this machine too, which says nothing of the CPU;
-    - inconclusive: it timed out, was not watched in full, or got a wrong answer from LZCNT.
+    - inconclusive: it timed out, was killed, was not watched in full, or ran LZCNT as BSR.
     """
 
     target: str
@@ -135,10 +135,11 @@ def _attempt(target: _Target, cpu: Cpu, launch: Launch) -> Attempt:
     except CannotStartError as error:
         return Attempt(target.name, target.kind, "broken", error.message)
     crashes = _for_want_of_features(run.crashes or run.handled)
-    # A library may try an instruction, and catch the signal, to learn whether the CPU has it.
+    # Only a strict run shows whether the signal is caught, and what comes of a wrong answer.
     strict = run
-    if crashes and run.kept_going:
+    if run.kept_going and (crashes or run.wrong_answers):
         strict, last_words = _run(target, cpu, launch)
+        crashes = crashes or _for_want_of_features(strict.crashes or strict.handled)
     if not _for_want_of_features(strict.crashes):
         outcome, message = _without_a_crash(target, strict, last_words, launch)
         if not (outcome == "refused" and _for_want_of_features(strict.handled)):
@@ -155,6 +156,8 @@ def _without_a_crash(
 ) -> tuple[AttemptOutcome, str]:
     if run.timed_out:
         return "inconclusive", f"it had not finished after {launch.seconds:g} seconds"
+    if run.status == -signal.SIGKILL:
+        return "inconclusive", "it was killed, perhaps for want of memory"
     if run.outcome == "inconclusive":
         causes = [*run.escaped, *(crash.summary for crash in run.crashes or run.handled)]
         return "inconclusive", causes[0]

@@ -135,7 +135,7 @@ class Run:
     """Why it ran under QEMU, where that was not asked for."""
     kept_going: bool = False
     wrong_answers: tuple[Crash, ...] = ()
-    """Where it ran LZCNT, and got the answer of BSR as it would on `cpu`. One for each file."""
+    """For each file, where it ran LZCNT: as BSR, like `cpu`, unless it `kept_going`."""
     left_alone: tuple[LeftAlone, ...] = ()
     hindered: bool = False
     """Being traced may itself have made the command fail. `escaped` says how."""

@@ -104,9 +104,10 @@ def show_run(run: Run) -> None:
         terminal.warning(note)
     if run.untraced and not run.suspicion:
         terminal.warning(f"a crash in a child process would not have been seen: {run.untraced}")
+    got = "would have got" if run.kept_going else "got"
     for crash in run.wrong_answers:
         terminal.warning(
-            f"{crash.culprit} ran LZCNT, and got the wrong answer that {run.cpu.name} gives: "
+            f"{crash.culprit} ran LZCNT, and {got} a wrong answer from {run.cpu.name}: "
             f"`{crash.instruction}` in {place_of(crash)}"
         )
     if run.kept_going and run.crashes:

@@ -49,7 +49,7 @@ class Trace:
     passed_over: tuple[Ending, ...] = ()
     """The faults that processes were let go on from."""
     wrong_answers: tuple[Ending, ...] = ()
-    """Where LZCNT ran as BSR."""
+    """Where LZCNT ran, which the CPU would take for BSR."""
     blind_spots: tuple[str, ...] = ()
     left_alone: tuple[tuple[str, int], ...] = ()
     """Each file with places that may be data and so got no trap, and how many it has."""

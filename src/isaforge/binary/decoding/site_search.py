@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 
 from isaforge.binary.decoding.forms import ANY_FEATURE, ASKS_CPU, classify, features_in
 from isaforge.binary.decoding.sites import MOST_KINDS, SiteKind, Sites, extension
 from isaforge.binary.elf.frames import unwind_bounds
 from isaforge.binary.elf.headers import PF_X, Headers, holds_code
 from isaforge.binary.elf.symbols import STT_FUNC, STT_GNU_IFUNC, SymbolTable
-from isaforge.binary.image import Region
+from isaforge.binary.image import CorruptBinaryError, Region
 
 _STT_OBJECT = 1
 _WANTED = ANY_FEATURE | ASKS_CPU
@@ -52,7 +53,10 @@ def _search(code: list[tuple[Region, memoryview]], evidence: _Evidence) -> Sites
 
 
 def _evidence(headers: Headers) -> _Evidence:
-    functions, entries, variables = unwind_bounds(headers), array("Q"), array("Q")
+    functions, entries, variables = array("Q"), array("Q"), array("Q")
+    # Bun's are stripped, and their index is left behind.
+    with suppress(CorruptBinaryError):
+        functions = unwind_bounds(headers)
     entries.extend(filter(None, [headers.entry]))
     unwound = set(functions[::2])
     code = {index for index, section in enumerate(headers.sections) if holds_code(section)}

@@ -86,8 +86,8 @@ def _identity(cpu: Cpu) -> _Table:
 def _caches() -> _Table:
     cores = min(processor_count(), 64)
     table = {
-        (2, 0): [0xFF01, 0, 0, 0],  # "ask leaf 4"
-        # The same caches in AMD's form.
+        # The same caches by Intel's codes, without which glibc asks twice as often, and as AMD's.
+        (2, 0): [0x21302C01, 0, 0, 0x47],
         (_EXTENDED + 5, 0): [0, 0, 0x20080140, 0x20080140],
         (_EXTENDED + 6, 0): [0, 0, 0x01006140, 0x00406140],
     }

@@ -9,6 +9,7 @@ from dataclasses import replace
 from io import FileIO
 from pathlib import Path
 
+from isaforge.binary.image import CorruptBinaryError
 from isaforge.tracing import ptrace
 from isaforge.tracing.native import calls
 from isaforge.tracing.native.calls import Steps
@@ -26,6 +27,8 @@ class MappedCode:
         self, traps: Traps, probes: Probes | None, program_of: Callable[[int], str]
     ) -> None:
         """`probes` is for a machine without CPUID faulting."""
+        self.escaped: dict[str, None] = {}
+        """A sentence for each program or library that should have had traps, and has none."""
         self._generators: dict[str, None] = {}
         self._unread: dict[str, str] = {}
         self._traps, self._probes, self._program_of = traps, probes, program_of
@@ -78,6 +81,8 @@ class MappedCode:
                 raise NotCodeError("it is mapped as shared, so a trap would change the file")
             with _opened(thread, mapping, path) as file:
                 self._traps.set_in(thread, file.fileno(), mapping)
+        except CorruptBinaryError as error:
+            self.escaped[f"{mapping.name} ran without traps: {error.message}"] = None
         except NotCodeError as error:
             # Some programs write code to a file that has no name, and map that twice.
             if is_generated(mapping.name) or mapping.name.endswith(" (deleted)"):

@@ -47,7 +47,7 @@ class Imitator(Tracer):
         wrong = [ending for (_, missing), ending in self._passed.items() if missing == {"lzcnt"}]
         return replace(
             trace,
-            escaped=tuple(dict.fromkeys([*trace.escaped, *self._hindered])),
+            escaped=tuple(dict.fromkeys([*trace.escaped, *self._code.escaped, *self._hindered])),
             hindered=bool(self._hindered),
             passed_over=tuple(ending for ending in self._passed.values() if ending not in wrong),
             wrong_answers=tuple(wrong),

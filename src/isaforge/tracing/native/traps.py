@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from isaforge.base.errors import IsaforgeError
 from isaforge.binary.decoding.sites import MOST_KINDS, Edit, Site, SiteKind, Sites
 from isaforge.tracing import ptrace
 from isaforge.tracing.native.cache import SiteCache, identity
@@ -25,7 +24,7 @@ _ENOUGH, _EDITED = 10, (Edit.TRAP, Edit.BREAKPOINT, 0x40)
 
 
 class NotCodeError(Exception):
-    """A file is mapped as code, and its code cannot be found."""
+    """What is mapped as code is no program or library that could be given traps."""
 
 
 @dataclass
@@ -61,7 +60,7 @@ class Traps:
         self._by_name: dict[str, list[_Library]] = defaultdict(list)
 
     def set_in(self, thread: int, file: int, mapping: Mapping) -> None:
-        """Set the traps of a mapping, whose file we have open."""
+        """Set the traps of a mapping, whose file we have open. Raises CorruptBinaryError."""
         key = identity(file)
         if key not in self._by_identity:
             self._by_identity[key] = self._library(file, key, mapping.name)
@@ -82,14 +81,17 @@ class Traps:
     def disarm(self, thread: int, fault: Fault, hit: Hit) -> bool:
         """If the thread may go on, remove every trap of the hit's kind in its file, for good."""
         missing = self._imitation.cpu.lacks(hit.features)
-        if not missing or (missing != {"lzcnt"} and not hit.features <= self._imitation.passable):
+        if hit.features <= self._imitation.passable:
+            edit = Edit.RESTORE
+        else:
+            edit = Edit.DROP_REP if missing == {"lzcnt"} else Edit.TRAP
+        if not missing or edit == Edit.TRAP:
             return False
         if fault.code[:1] != bytes([Edit.TRAP]):
             # Another thread has just had the trap removed, or else the fault is a real one.
             if self._retried.get(thread) == fault.address:
                 return False
             self._retried[thread] = fault.address
-        edit = Edit.DROP_REP if missing == {"lzcnt"} else Edit.RESTORE
         edits = bytearray(MOST_KINDS)
         edits[hit.site.kind] = edit
         hit.library.edits[hit.site.kind] = Edit.LEAVE if edit == Edit.RESTORE else edit
@@ -116,10 +118,7 @@ class Traps:
     def _library(self, file: int, key: str, name: str) -> _Library:
         if os.pread(file, len(_ELF64), 0) != _ELF64:
             raise NotCodeError("it is not an ELF file")
-        try:
-            sites = self.cache.sites_of(file, key)
-        except IsaforgeError as error:
-            raise NotCodeError(error.message) from error
+        sites = self.cache.sites_of(file, key)
         edits = bytearray(map(self._edit, sites.kinds)).ljust(MOST_KINDS, b"\0")
         return _Library(_plain(name), sites, edits)
 
@@ -129,7 +128,9 @@ class Traps:
             # Even with faulting: that raises SIGSEGV, whose handler other threads may be using.
             return Edit.BREAKPOINT
         if not kind.features:
-            return Edit.LEAVE if "bmi1" in cpu.features else Edit.DROP_REP
+            # Code that is let use BMI1 relies on a true TZCNT.
+            is_true = "bmi1" in cpu.features | self._imitation.passable
+            return Edit.LEAVE if is_true else Edit.DROP_REP
         return Edit.TRAP if cpu.lacks(kind.features) else Edit.LEAVE
 
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.process import run
 from isaforge.base.programs import find_program
-from isaforge.base.scratch import scratch_folder
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import feature_named
 from isaforge.tracing.models import cpuinfo, model_of, playable
@@ -70,6 +69,9 @@ class Emulator:
     @contextmanager
     def with_cpuinfo(self) -> Iterator[Emulator]:
         """This emulator, with a /proc/cpuinfo that agrees with what CPUID tells its programs."""
+        # Slow to import, and every run imports this module.
+        from isaforge.base.scratch import scratch_folder
+
         with scratch_folder() as folder:
             (folder / "proc").mkdir()
             played = replace(self.cpu, features=self.cpu.features - self.lacks)
