@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from isaforge.artifacts.conda import CondaPackage
 from isaforge.builder.pipeline import BuildOptions, build
 from isaforge.spec.init import init
 from isaforge.spec.model import RUNNING_PYTHON, SpecTests
@@ -43,6 +44,40 @@ def test_bazel_gives_the_level_to_the_program_and_not_to_its_tools(tmp_path):
     spec = replace(read_spec(tmp_path / "spec.yaml"), test=PROGRAM_TELLS_V3)
     assert (spec.build.system, spec.requirements.build) == ("bazel", ("bazel 6.*",))
     built(spec, tmp_path / "out", levels=(3,))
+
+
+@pytest.mark.slow
+def test_one_abi3_build_serves_two_pythons_and_a_free_threaded_one_gets_its_own(tmp_path):
+    setup = """
+        import sysconfig
+        from setuptools import Extension, setup
+        stable = not sysconfig.get_config_var("Py_GIL_DISABLED")
+        setup(
+            name="probe",
+            version="1.10",
+            ext_modules=[Extension("probe", ["probe.c"], py_limited_api=stable)],
+            options={"bdist_wheel": {"py_limited_api": "cp311"}} if stable else {},
+        )
+    """
+    text = """
+        name: probe
+        version: 1.10
+        source: .
+        levels: v3
+        python: [3.11, 3.12, 3.14t]
+        build: {system: python, languages: c, abi3: true, run_exports: x.x}
+        requirements:
+          host: setuptools
+          run: six; python_version >= "3.14"
+    """
+    files = PROJECTS["setuptools"] | {"setup.py": setup, "spec.yaml": text}
+    spec = replace(read_spec(write_project(tmp_path, files) / "spec.yaml"), test=MODULE_TELLS_V3)
+    stable, stable_wheel, free, free_wheel = (each.path for each in built(spec, tmp_path / "out"))
+    assert "-cp311-abi3-" in stable_wheel.name and "-cp314-cp314t-" in free_wheel.name
+    assert free.name == "probe-1.10-py314t_x86_64_v3_200.conda"
+    needs = ["six" in CondaPackage(each).index()["depends"] for each in (stable, free)]
+    assert needs == [False, True]
+    assert len([*tmp_path.glob("out/logs/*.test.log")]) == 6
 
 
 def example_telling(language, level):

@@ -4,19 +4,21 @@ from textwrap import dedent
 
 import pytest
 
+from isaforge.conda.channels.index import publish
+from isaforge.conda.package import Package
 from isaforge.spec.init import init
-from isaforge.spec.model import Needs
+from isaforge.spec.model import RUNNING_PYTHON, Needs
 from isaforge.spec.reader import read_spec
 from support.projects import write_project
 
 
 @pytest.fixture
 def described(tmp_path):
-    def describe(more="", files=(), name="fast"):
+    def describe(more="", files=(), name="fast", **options):
         pyproject = f'[project]\nname = "{name}"\nversion = "1"\n{dedent(more)}'
         files = files if isinstance(files, dict) else dict.fromkeys(files, "")
         project = write_project(tmp_path / "a", {"pyproject.toml": pyproject, "a.c": "", **files})
-        new = init(str(project), tmp_path / "spec.yaml")
+        new = init(str(project), tmp_path / "spec.yaml", **options)
         return read_spec(new.file), "\n".join(new.project.warnings)
 
     return describe
@@ -131,6 +133,34 @@ def test_the_programs_that_setup_py_runs_are_required(described):
 )
 def test_the_stable_abi_is_seen_where_our_python_would_get_it(described, settings, abi3):
     assert described(settings)[0].build.abi3 == abi3
+
+
+def test_an_abi3_project_is_built_with_the_oldest_python_that_it_serves(described):
+    spec, _ = described('[tool.scikit-build]\nwheel.py-api = "cp310"')
+    assert (spec.pythons, spec.built_pythons) == (("3.10", RUNNING_PYTHON), ("3.10",))
+
+
+@pytest.mark.parametrize(("lacking", "needs"), [("pytest-rare", ("pytest",)), ("rare", ())])
+def test_names_are_held_against_the_channel(described, tmp_path, lacking, needs):
+    publish(tmp_path / "channel", [Package("typing_inspect", "1", "0")])
+    settings = f"""
+        dependencies = ["typing-inspect>=1", "unheard", "pywin32; os_name == 'nt'"]
+        [tool.cibuildwheel]
+        test-command = "pytest"
+        test-requires = ["pytest", "{lacking}"]
+    """
+    spec, warnings = described(settings, channels=[str(tmp_path / "channel")])
+    assert spec.requirements.run[:2] == ("typing_inspect >=1", "unheard")
+    assert (spec.test.needs.conda, spec.test.commands) == (needs, needs)
+    assert [line.partition("has no ")[2][:7] for line in warnings.splitlines()] == [
+        "unheard",
+        f"{lacking}, so"[:7],
+    ]
+
+
+def test_a_channel_that_cannot_be_read_does_not_stop_init(described, tmp_path):
+    spec, warnings = described('dependencies = ["six"]', channels=[str(tmp_path / "gone")])
+    assert spec.requirements.run == ("six",) and "names are not checked" in warnings
 
 
 def test_system_libraries_get_their_conda_names(described):

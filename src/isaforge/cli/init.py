@@ -24,6 +24,7 @@ def command(source: str, output: Path, force: bool, as_json: bool) -> None:
     from isaforge.report import init as report
     from isaforge.report.progress import TerminalProgress
     from isaforge.spec.init import init
+    from isaforge.spec.model import DEFAULT_CHANNELS
 
-    new = init(source, output, force=force, progress=TerminalProgress())
+    new = init(source, output, force=force, channels=DEFAULT_CHANNELS, progress=TerminalProgress())
     (report.show_json if as_json else report.show)(new)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from isaforge.base.scratch import scratch_folder
 from isaforge.base.templating import render_template
 from isaforge.base.text import printable, read_text
 from isaforge.levels.flag_scan import DefeatingFlag, scan_tree
+from isaforge.spec.detect.availability import with_available
 from isaforge.spec.detect.describe import describe, reader_for
 from isaforge.spec.detect.project import Project
 from isaforge.spec.model import SCHEMA
@@ -42,7 +43,15 @@ class NewSpec:
     """Environment variables that are read near such a flag, so may turn it off."""
 
 
-def init(source: str, file: Path, *, force: bool = False, progress: Progress = SILENT) -> NewSpec:
+def init(
+    source: str,
+    file: Path,
+    *,
+    force: bool = False,
+    channels: Sequence[str] = (),
+    progress: Progress = SILENT,
+) -> NewSpec:
+    """The names of requirements are looked up in `channels`, if there are any."""
     path = Path(source).resolve()
     remote = None if path.exists() else _sdist(source)
     if remote:
@@ -60,6 +69,8 @@ def init(source: str, file: Path, *, force: bool = False, progress: Progress = S
         flags = tuple(scan_tree(tree))
         switches = tuple(dict.fromkeys(name for flag in flags for name in _switches(tree, flag)))
         project = describe(tree, label, progress)
+    if channels and project.build.system == "python":
+        project = with_available(project, channels, progress)
     text = render_template(
         "build/spec.yaml.j2",
         schema=SCHEMA,

@@ -43,12 +43,19 @@ def revisions(
 
 
 def _about(name: str, requirements: Sequence[str]) -> tuple[str, ...]:
-    return tuple(each for each in requirements if name_of(each) == name)
+    return tuple(each for each in requirements if _plain(name_of(each)) == _plain(name))
+
+
+def _plain(name: str) -> str:
+    """`init` may have spelled a name as its channel does."""
+    return re.sub(r"[_.](?=[a-z])", "-", name)
 
 
 def _same(first: Sequence[str], second: Sequence[str]) -> bool:
     """`<2a0` is how conda says pip's `<2`, and people write either."""
-    one, other = ({re.sub(r"\s|(?<=\d)a0\b", "", r) for r in each} for each in (first, second))
+    one, other = (
+        {re.sub(r"\s|(?<=\d)a0\b", "", _plain(r)) for r in each} for each in (first, second)
+    )
     return one == other
 
 

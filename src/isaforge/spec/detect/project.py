@@ -32,8 +32,8 @@ class Project:
     requirements: Requirements = field(default_factory=Requirements)
     test: SpecTests = field(default_factory=SpecTests)
     warnings: tuple[str, ...] = ()
-    python: str | None = None
-    """The Python to build for, where the running one is too new for the project."""
+    pythons: tuple[str, ...] = ()
+    """Those to build for, where a spec's default would not do."""
     python_min: str | None = None
 
 

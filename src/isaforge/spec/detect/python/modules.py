@@ -39,12 +39,13 @@ def imports_of(tree: Path, pyproject: dict[str, Any], metadata: ProjectMetadata)
     return (own,) if own and not listed and _is_extension(tree, own) else ()
 
 
-def is_abi3(tree: Path, pyproject: dict[str, Any], env: Mapping[str, str], python: str) -> bool:
-    """Whether a build with `python` and the variables `env` is for the stable ABI."""
-    if table(pyproject, "tool.meson-python").get("limited-api") is True:
-        return True
-    if any(re.search("LIMITED_API|ABI3", name) and value == "1" for name, value in env.items()):
-        return True
+def abi3_floor(
+    tree: Path, pyproject: dict[str, Any], env: Mapping[str, str], python: str
+) -> str | None:
+    """The oldest Python known to give a build for the stable ABI, if `python` gives one."""
+    is_asked = any(re.search("LIMITED_API|ABI3", name) and env[name] == "1" for name in env)
+    if is_asked or table(pyproject, "tool.meson-python").get("limited-api") is True:
+        return python
     maturin = table(pyproject, "tool.maturin")
     pyo3 = table(toml_of(tree, maturin.get("manifest-path", "Cargo.toml")), "dependencies.pyo3")
     declared = [
@@ -55,7 +56,8 @@ def is_abi3(tree: Path, pyproject: dict[str, Any], env: Mapping[str, str], pytho
         *pyo3.get("features", ()),
     ]
     floors = (re.match(r"(?:cp3|(?:pyo3/)?abi3-py3)(\d+)", str(each)) for each in declared)
-    return any(floor and int(floor[1]) <= minor_version(python) for floor in floors)
+    minors = [int(floor[1]) for floor in floors if floor]
+    return f"3.{min(minors)}" if minors and min(minors) <= minor_version(python) else None
 
 
 def _packages(folder: Path) -> list[str]:

@@ -18,7 +18,7 @@ from isaforge.spec.detect.native import cmake_wants_cxx
 from isaforge.spec.detect.project import Project, first_match, languages_in, text_of, toml_of
 from isaforge.spec.detect.python.cibuildwheel import cibuildwheel_settings
 from isaforge.spec.detect.python.metadata import ProjectMetadata, read_metadata
-from isaforge.spec.detect.python.modules import imports_of, is_abi3
+from isaforge.spec.detect.python.modules import abi3_floor, imports_of
 from isaforge.spec.detect.python.requirements import conda_requirements
 from isaforge.spec.markers import name_of
 from isaforge.spec.model import About, BuildSettings, Needs, Requirements, SpecTests
@@ -39,6 +39,8 @@ _CXX = re.compile(
 )
 _URL_KEYS = ("homepage", "home", "repository", "source", "sourcecode", "github", "documentation")
 _INNER_PATTERN = r"(?!.*\.\.)(?!.*([^/]\*\*|\*\*[^/]))[\w*].*"
+_OLDEST_ABI3 = "3.10"
+"""Build tools of today no longer run on earlier Pythons."""
 _PYTHONS = [f"3.{minor}" for minor in range(6, 30)]
 
 
@@ -61,13 +63,14 @@ def python_project(tree: Path, progress: Progress) -> Project:
     settings = cibuildwheel_settings(tree, pyproject)
     needs = conda_requirements(map(_unpinned, settings.requires), python_min)
     warnings += [*settings.warnings, *(f"for conda, {each}" for each in needs.unmapped)]
+    floor = abi3_floor(tree, pyproject, settings.environment, python)
     return Project(
         BuildSettings(
             "python",
             _languages(tree, requirements),
             args=tuple(settings.args),
             environment=settings.environment,
-            abi3=is_abi3(tree, pyproject, settings.environment, python),
+            abi3=bool(floor),
         ),
         canonicalize_name(metadata.name),
         metadata.version,
@@ -82,9 +85,17 @@ def python_project(tree: Path, progress: Progress) -> Project:
             Needs(needs.specs, tuple(settings.requires)),
         ),
         tuple(dict.fromkeys(warnings)),
-        python if minor_version(python) < sys.version_info.minor else None,
+        _named_pythons(python, python_min, floor),
         python_min,
     )
+
+
+def _named_pythons(python: str, python_min: str | None, floor: str | None) -> tuple[str, ...]:
+    """An abi3 build serves the Python that makes it and later ones, so the oldest should."""
+    if floor:
+        oldest = max(floor, python_min or floor, _OLDEST_ABI3, key=minor_version)
+        return tuple(sorted({min(oldest, python, key=minor_version), python}, key=minor_version))
+    return (python,) if minor_version(python) < sys.version_info.minor else ()
 
 
 def _unpinned(requirement: str) -> str:
