@@ -12,13 +12,14 @@ from isaforge.isa.features import DEFAULT_LEVELS
     "feedstock",
     epilog=example(
         "isaforge feedstock hdf5-feedstock --diff",
-        "isaforge feedstock hdf5-feedstock --levels 1,3 --rerender",
+        "isaforge feedstock hdf5-feedstock --levels 1,3 --platforms linux-64 --rerender",
         "isaforge feedstock feedstocks/* --check",
     ),
 )
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...", type=Path)
 @click.option("--levels", type=LEVELS, help="The levels to add.  [default: 1,2,3]")
 @click.option("--drop", type=LEVELS, help="The levels to stop building.")
+@click.option("--platforms", metavar="NAME,...", help="Level only these, as in linux-64,osx-64.")
 @click.option("--remove", is_flag=True, help="Take isaforge's edits out again.")
 @click.option("--diff", is_flag=True, help="Print the patch, and write nothing.")
 @click.option("--check", is_flag=True, help="Exit 1 if a change is due, and write nothing.")
@@ -34,6 +35,7 @@ def command(
     folders: tuple[Path, ...],
     levels: tuple[int, ...] | None,
     drop: tuple[int, ...] | None,
+    platforms: str | None,
     remove: bool,
     diff: bool,
     check: bool,
@@ -49,6 +51,7 @@ def command(
     left alone, with exit status 2.
     """
     from isaforge.feedstock.edit.changes import Request
+    from isaforge.feedstock.parse.platforms import parse_platforms
     from isaforge.feedstock.results import Refusal
     from isaforge.feedstock.update import Steps, update_feedstocks
     from isaforge.report.document import print_json
@@ -56,9 +59,12 @@ def command(
     from isaforge.report.progress import TerminalProgress
 
     _refuse_contradictions(levels or (), drop or (), remove)
+    if remove and platforms:
+        raise click.UsageError("--remove takes every level out; --platforms alone keeps some")
     if rerender and (diff or check):
         raise click.UsageError("--rerender writes files, which --diff and --check do not")
-    request = Request(levels or (() if drop else DEFAULT_LEVELS), drop or (), remove)
+    only = () if platforms is None else parse_platforms(platforms)
+    request = Request(levels or (() if drop else DEFAULT_LEVELS), drop or (), remove, only)
     steps = Steps(not no_verify, not (diff or check), rerender, pinning)
     results = list(update_feedstocks(folders, request, steps, TerminalProgress()))
     if as_json:

@@ -18,6 +18,7 @@ class Kind(StrEnum):
     GATED_V1 = "gated-v1"
     UNGATED = "ungated"
     NUMBERS = "numbers"
+    BOT = "bot"
     TRACK_FEATURES = "track-features"
     DEFEATING_FLAG = "defeating-flag"
     FLAGS_MISSED = "flags-missed"
@@ -92,6 +93,7 @@ class Edit:
     """The platforms on which each CI job builds all the levels, one after another."""
     changes: tuple[Change, ...] = ()
     mended: tuple[RecipeFinding, ...] = ()
+    unmended: tuple[RecipeFinding, ...] = ()
     step: int | None = None
     """The step between the levels' build numbers, where this edit sets it."""
     raised_by: int = 0

@@ -39,6 +39,7 @@ def review(feedstock: Feedstock, edit: Edit) -> Iterator[RecipeFinding]:
     for file in (plan.recipe, *scripts):
         yield from _flags_set_afresh(plan, file)
     yield from _outputs_left_behind(plan)
+    yield from edit.unmended
     if old and levels - old:
         yield from _scripts_that_choose(plan, scripts, levels - old)
     if 1 not in levels:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from isaforge.feedstock.edit.flag_lines import file_lines, inline_commands, settings_for
 from isaforge.feedstock.edit.plan import Plan
@@ -41,9 +40,12 @@ def scripts_to_flag(
     return found
 
 
-def add_flags(plan: Plan) -> list[SourceFile]:
-    """Returns the script files that were changed. One that names the level is left to itself."""
-    recipe, files, inline = plan.recipe, dict[Path, SourceFile](), []
+def add_flags(plan: Plan, opened: Iterable[SourceFile]) -> list[SourceFile]:
+    """Returns the `opened` script files, and others that were needed.
+
+    A script that names the level is left to itself.
+    """
+    recipe, files, inline = plan.recipe, {file.path.resolve(): file for file in opened}, []
     unix = [platform for platform in plan.platforms if platform != WINDOWS]
     for platforms in (unix, [platform for platform in plan.platforms if platform == WINDOWS]):
         windows = WINDOWS in platforms

@@ -10,6 +10,7 @@ from dataclasses import replace
 from jinja2 import nodes
 
 from isaforge.feedstock.edit.plan import Plan
+from isaforge.feedstock.parse.bot import bot_names
 from isaforge.feedstock.parse.expressions import Vague, names_in, parse
 from isaforge.feedstock.parse.outline import Node
 from isaforge.feedstock.parse.outputs import Output, setting
@@ -21,8 +22,6 @@ OFFSET = "microarch_offset"
 """The variable that we add to build numbers."""
 OFFSET_COMMENT = "# Solvers prefer the highest build number, so it rises with the x86-64 level."
 
-# conda-forge's bot bumps and resets a build number that has one of these names.
-_BASE_NAMES = ("build_number", "build", "number")
 _EXPRESSION = re.compile(r"""(["']?\$?\{\{-?\s*)((?:(?!\}\}).)*?)(\s*-?\}\}["']?)""")
 _TIGHT = (nodes.Name, nodes.Const, nodes.Add, nodes.Sub, nodes.Mul, nodes.Filter)
 
@@ -109,7 +108,7 @@ def _raise_base(plan: Plan, output: Output, by: int, shortfall: Callable[[Output
     recipe, own = plan.recipe, setting(plan.recipe, output, "number")
     behind = {name for node in own for name in recipe.variables_behind(node.text)}
     bases = [each for each in recipe.assignments() if each.name in behind]
-    bases.sort(key=lambda each: each.name not in _BASE_NAMES)
+    bases.sort(key=lambda each: each.name not in bot_names(recipe))
     literal = re.compile(r"""[=:]\s*(?:\$?\{\{\s*)?["']?(\d+)""")
     for lines in [*([each.line] for each in bases), [node.line for node in own]]:
         old = {index: recipe.lines[index] for index in lines}
@@ -213,28 +212,21 @@ def _with_number(match: re.Match[str], number: int) -> str:
 
 def _define_offset(plan: Plan, step: int) -> None:
     recipe = plan.recipe
-    variables = {OFFSET: offset_formula(recipe.level_in_jinja(), step)}
-    top = recipe.root.find("build", "number")
-    free = [name for name in _BASE_NAMES if not re.search(rf"\{{[{{%].*\b{name}\b", recipe.text)]
-    free = [name for name in free if not recipe.root.find("context", name)]
-    if len(top) == 1 and top[0].text.isdecimal() and free:
-        variables = {free[0]: top[0].text, **variables}
-        recipe.set_value(top[0], recipe.jinja(free[0]))
+    formula = offset_formula(recipe.level_in_jinja(), step)
     if recipe.has_selectors:
-        lines = [f"{{% set {name} = {value} %}}" for name, value in variables.items()]
         above = range(recipe.root.children[0].line)
         header = [
             at for at in above if "%}" in recipe.lines[at] and not recipe.outline.depths[at + 1]
         ]
-        lines = [OFFSET_COMMENT, *lines]
+        lines = [OFFSET_COMMENT, f"{{% set {OFFSET} = {formula} %}}"]
         recipe.insert(header[-1] + 1 if header else 0, lines if header else [*lines, ""])
         return
-    lines = [f"{n}: {v if v.isdecimal() else recipe.jinja(v)}" for n, v in variables.items()]
+    lines = [OFFSET_COMMENT, f"{OFFSET}: {recipe.jinja(formula)}"]
     if recipe.root.find("context"):
-        plan.add(recipe.root, ["context"], [OFFSET_COMMENT, *lines])
+        plan.add(recipe.root, ["context"], lines)
     else:
         first = next(node for node in recipe.root.children if node.key != "schema_version")
-        recipe.insert(first.line, [*recipe.under("context", [OFFSET_COMMENT, *lines]), ""])
+        recipe.insert(first.line, [*recipe.under("context", lines), ""])
 
 
 def _add_offset(plan: Plan, output: Output) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
+from isaforge.feedstock.edit.base_number import BASE_COMMENT, fold_base
 from isaforge.feedstock.edit.flag_lines import every_inline_command, our_block
 from isaforge.feedstock.edit.gating import activation_spec, gate_spec
 from isaforge.feedstock.edit.numbers import OFFSET, OFFSET_COMMENT, uses_offset
@@ -16,9 +17,12 @@ from isaforge.feedstock.parse.source import SourceFile
 from isaforge.feedstock.parse.variants import VariantConfig
 
 
+def are_our_levels(recipe: Recipe) -> bool:
+    return uses_offset(recipe) and bool(recipe.mentions_of(gate_spec(recipe), recipe.root))
+
+
 def remove_edits(recipe: Recipe, config: VariantConfig, scripts: Iterable[SourceFile]) -> None:
-    ours = uses_offset(recipe) and recipe.mentions_of(gate_spec(recipe), recipe.root)
-    if not ours:
+    if not are_our_levels(recipe):
         _refuse_leftovers(recipe, recipe.key)
     _remove_commands(recipe)
     _remove_entries(recipe)
@@ -126,20 +130,12 @@ def _remove_offset(recipe: Recipe) -> None:
     if (comment := _comment(recipe, OFFSET_COMMENT)) is None:
         return
     if definition == comment + 2:
-        _fold_base(recipe, comment + 1)
+        fold_base(recipe, comment + 1)
     recipe.delete(comment, comment + 1)
+    if (own := _comment(recipe, BASE_COMMENT)) is not None and fold_base(recipe, own + 1):
+        recipe.delete(own, own + 1)
     if comment == 0 and _is_blank(recipe, 0):
         recipe.delete(0, 1)
     for context in recipe.root.find("context"):
         if not context.children:
             recipe.delete(context.line, context.end + _is_blank(recipe, context.end))
-
-
-def _fold_base(recipe: Recipe, line: int) -> None:
-    """Put back a plain number that we had moved into a variable, if nothing else uses that."""
-    numbers = recipe.root.find("build", "number")
-    for base in (each for each in recipe.assignments() if each.line == line):
-        uses = re.findall(rf"\{{[{{%](?! set {base.name} ).*\b{base.name}\b", recipe.text)
-        if len(uses) == 1 and [node.value for node in numbers] == [recipe.jinja(base.name)]:
-            recipe.set_value(numbers[0], base.template.strip("{} "))
-            recipe.delete(line, line + 1)

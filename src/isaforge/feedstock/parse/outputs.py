@@ -48,6 +48,7 @@ _COMPILER_PACKAGES = {
     "rust": r"rust|rust-nightly",
     "go": r"go|go-cgo|go-nocgo",
 }
+_YES = ("true", "yes", "y", "on")
 _EXACT_PIN = re.compile(r"\bexact\s*=\s*[Tt]rue|\bPKG_BUILD_STRING\b")
 _NUMBER_PIN = re.compile(r"\bPKG_BUILDNUM\b")
 
@@ -111,8 +112,12 @@ def is_skipped(recipe: Recipe, block: Node, platform: str, level: int = 1) -> bo
     scope, line = recipe.scope(platform, level), len(recipe.lines)
     tests = [item for node in block.find("build", "skip") for item in node.items()]
     return not recipe.may_apply(block, [platform], level) or any(
-        scope.truth([*test.conditions(), test.text.strip("${} ")], line) == {True} for test in tests
+        scope.truth([*test.conditions(), _as_condition(test)], line) == {True} for test in tests
     )
+
+
+def _as_condition(skip: Node) -> str:
+    return "True" if skip.text.lower() in _YES else skip.text.strip("${} ")
 
 
 def build_pins(recipe: Recipe, output: Output, others: Sequence[Output]) -> Iterator[Node]:

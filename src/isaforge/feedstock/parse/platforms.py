@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from isaforge.base.errors import IsaforgeError
 from isaforge.feedstock.parse.expressions import Values
 
 LINUX, MACOS, WINDOWS = X86_PLATFORMS = ("linux-64", "osx-64", "win-64")
@@ -18,6 +19,15 @@ _TRUE_ON = {
 }
 _TRUE_ON_NONE = "arm64 armv6l armv7l ppc64le s390x riscv64 linux32 win32 emscripten wasi wasm32"
 _FLAGS = frozenset(" ".join([*_TRUE_ON.values(), _TRUE_ON_NONE]).split())
+
+
+def parse_platforms(words: str) -> tuple[str, ...]:
+    """A list with commas, of platforms as conda or conda-smithy spells them."""
+    named = {word.strip().lower().replace("_", "-") for word in words.split(",")}
+    for word in sorted(named - set(X86_PLATFORMS)):
+        remedy = f"name any of {', '.join(X86_PLATFORMS)}"
+        raise IsaforgeError(f"{word!r} is not a platform that has x86-64 levels", remedy)
+    return tuple(platform for platform in X86_PLATFORMS if platform in named)
 
 
 def platform_variables(platform: str) -> dict[str, Values]:
