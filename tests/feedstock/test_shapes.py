@@ -112,7 +112,8 @@ def test_remove_leaves_the_original_with_a_higher_build_number(shape, tmp_path):
 
     removed = {name: re.sub(rb"\b\d+\b", lowered, data) for name, data in snapshot(folder).items()}
     assert raised_by > 200
-    # A number that was text stays cast.
+    # A number that was text stays cast, and without the quotes that hide it from the bot.
+    original = {name: data.replace(b'number: "2"', b"number: 2") for name, data in original.items()}
     assert {name: data.replace(b" | int", b"") for name, data in removed.items()} == original
 
 
@@ -174,7 +175,7 @@ def test_levels_that_any_cpu_could_install_get_the_gate(tmp_path):
     levels = "microarch_level:\n  - 1\n  - if: linux and x86_64\n    then: 3\n"
     files = {"recipe.yaml": recipe_yaml(script), "variants.yaml": levels}
     result = level(write_feedstock(tmp_path, files), verify=True)
-    assert [(finding.kind, finding.mended) for finding in result.findings] == [("ungated", True)]
+    assert {each.kind: each.mended for each in result.findings} == {"ungated": True, "bot": True}
     (builds,) = rendered(tmp_path, "linux-64")
     assert [build.requirements.get("run") for build in builds] == [
         None,

@@ -13,6 +13,7 @@ from isaforge.recipes.generate import plan_generation, write_generation
 from isaforge.spec.matrix import build_string, jobs_of
 from isaforge.spec.model import Cuda, Needs, SpecTests
 from isaforge.spec.reader import read_spec
+from support import bot
 from support.demo import DEMO_SPEC
 from support.programs import ROOT, need, run
 from support.solvers import would_install
@@ -98,6 +99,44 @@ def test_levels_cross_with_the_other_axes_and_text_stays_text(crossed, render, p
         assert number == (307 if is_v4 else 7)
         assert [each for each in needs if "level" in each] == [f"{CONDA_FORGE_GATE} >=4"] * is_v4
         assert (summary, Path(path).name) == (HOSTILE, spec.source.name)
+
+
+@pytest.mark.parametrize(
+    ("render", "file"),
+    [
+        pytest.param(render_meta, "conda-build/meta.yaml", marks=pytest.mark.slow),
+        (render_recipe, "rattler-build/recipe.yaml"),
+    ],
+)
+def test_the_levels_survive_conda_forges_bot(render, file, tmp_path):
+    folder = generated(read_spec(DEMO_SPEC), tmp_path)
+    bot.rebuild(folder / file)
+    assert sorted(build[1] for build in render(folder, "linux-64")) == [1, 101, 201]
+    bot.release(folder / file, "2.0")
+    assert "py311_x86_64_v3_200" in [build[0] for build in render(folder, "linux-64")]
+    assert (
+        "1.0" not in (folder / file).read_text() + (folder / file).with_name("build.sh").read_text()
+    )
+
+
+@pytest.mark.parametrize("render", [render_meta, render_recipe])
+def test_abi3_is_built_once_and_markers_pick_their_pythons(render, tmp_path):
+    spec = read_spec(DEMO_SPEC)
+    run_needs = ('old; python_version < "3.12"', 'colorama; os_name == "nt"', "x; os_name != 'nt'")
+    spec = replace(
+        spec,
+        levels=(2,),
+        pythons=("3.11", "3.12", "3.14t"),
+        build=replace(spec.build, abi3=True, run_exports=("x.x",)),
+        requirements=replace(spec.requirements, run=run_needs),
+    )
+    builds = {build[0]: build[2][1:-1] for build in render(generated(spec, tmp_path), "linux-64")}
+    assert builds == {"py311_x86_64_v2_100": ["old", "x"], "py314t_x86_64_v2_100": ["x"]}
+    independent = {
+        each["build"]["string"][:6]: each["build"].get("python", {}).get("version_independent")
+        for each in rendered_recipes(tmp_path, "linux-64")
+    }
+    assert independent["py311_"] and not independent["py314t"]
 
 
 @pytest.mark.parametrize("render", [render_meta, render_recipe])

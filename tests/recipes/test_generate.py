@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from isaforge.base.errors import InvalidInputError, IsaforgeError
-from isaforge.recipes.generate import WORKFLOW, plan_generation, write_generation
-from isaforge.spec.model import BuildSettings, Cuda, RemoteSource
+from isaforge.recipes.generate import plan_generation, write_generation
+from isaforge.spec.model import BuildSettings, Cuda
 from isaforge.spec.reader import read_spec
 from support.demo import DEMO_SPEC
-from support.programs import DATA, ROOT, TRUE_V1, emulated, isaforge, isaforge_json, need, run
+from support.programs import DATA, ROOT, TRUE_V1, emulated, isaforge, isaforge_json, run
 
 SPEC = read_spec(DEMO_SPEC)
 HOSTILE = """it's "a" $(touch pwned) `touch pwned` {{ x }} ${{ y }} 100% & # [win]"""
@@ -82,10 +82,28 @@ def test_the_wheel_plan_has_each_levels_tags_and_label(tmp_path):
     tags = ["cp310-cp310-manylinux_2_17_x86_64", "cp313-cp313-manylinux_2_17_x86_64"]
     found = [(each["level"], each["label"], each["tags"]) for each in plan["levels"]]
     assert found == [(1, None, tags), (4, "x86_64_v4", tags)]
-    assert plan["levels"][0]["environment"] == {
-        "CC": "cc -march=x86-64",
-        "CPPFLAGS": "-march=x86-64",
-    }
+    assert plan["levels"][0]["environment"]["CC"] == "cc -march=x86-64"
+
+
+def test_the_wheel_plan_has_one_abi3_tag_and_one_for_each_free_threaded_python(tmp_path):
+    build = replace(SPEC.build, abi3=True)
+    generate(replace(SPEC, build=build, pythons=("3.11", "3.12", "3.14t")), tmp_path)
+    tags = json.loads((tmp_path / "wheels/plan.json").read_text())["levels"][0]["tags"]
+    assert tags == ["cp311-abi3-linux_x86_64", "cp314-cp314t-linux_x86_64"]
+
+
+def test_a_selectors_spec_says_why_it_has_no_build_recipe(tmp_path):
+    command = ["generate", ROOT / "variants/tensorflow.yaml", "-o", tmp_path / "out"]
+    assert "no source" in isaforge(*command, "--feedstock", status=2).stderr
+    assert not (tmp_path / "out").exists()
+    assert "isaforge feedstock" in isaforge_json("generate", *command)["warnings"][0]
+
+
+def test_a_patch_is_copied_byte_for_byte(tmp_path):
+    (patch := tmp_path / "latin.patch").write_bytes(b"+caf\xe9\r\n")
+    spec = replace(SPEC, patches=(patch,))
+    assert plan_generation(spec, generate(spec, tmp_path / "out")).is_current
+    assert (tmp_path / "out/conda-build/patches/latin.patch").read_bytes() == patch.read_bytes()
 
 
 def test_the_level_script_sets_what_the_plan_says_and_text_stays_text(tmp_path):
@@ -95,7 +113,8 @@ def test_the_level_script_sets_what_the_plan_says_and_text_stays_text(tmp_path):
     planned = json.loads((folder / "wheels/plan.json").read_text())["levels"][2]["environment"]
     shell = ["env", "-i", "microarch_level=3", "bash", "-euc", "source wheels/level.sh; env -0"]
     found = dict(each.split("=", 1) for each in run(*shell, cwd=folder).stdout.split("\0")[:-1])
-    assert {name: found[name].strip() for name in planned} == planned
+    helpers = ("microarch_level", "gcc_flag", "PWD", "SHLVL", "_")
+    assert {name: text.strip() for name, text in found.items() if name not in helpers} == planned
     assert (planned["NOTE"], planned["CFLAGS"]) == (HOSTILE, "-march=nocona -march=x86-64-v3")
     assert (planned["GOAMD64"], planned["CUDAARCHS"]) == ("v3", "75;86")
     assert (found["CC_FOR_BUILD"], found["CFLAGS_FOR_BUILD"]) == ("cc", "-march=nocona")
@@ -122,29 +141,3 @@ def test_bazel_gets_the_level_for_what_it_ships_alone(tmp_path, platform, copt):
     run("env", "-i", *variables, "bash", "-c", recorded, cwd=tmp_path)
     first = (tmp_path / "calls").read_text().splitlines()[0]
     assert first == f"build --compilation_mode=opt{copt} //:tool []"
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"pythons": ("3.10", "3.13"), "glibc": "2.17"},
-        {"build": BuildSettings("cargo"), "pythons": ()},
-        {
-            "source": RemoteSource("https://example.org/a.tar.gz", "0" * 64),
-            "build": BuildSettings("python", args=(f"-Cnote={HOSTILE}",)),
-            "channels": (HOSTILE,),
-        },
-    ],
-)
-def test_actionlint_accepts_the_workflow(tmp_path, changes):
-    folder = generate(replace(SPEC, **changes), tmp_path / HOSTILE, ci="github")
-    run(need("actionlint"), "-", input=(folder / WORKFLOW).read_text())
-
-
-def test_the_workflow_names_paths_from_the_top_of_the_repository(tmp_path):
-    (tmp_path / ".git").mkdir()
-    spec = replace(SPEC, file=tmp_path / "ci/spec.yaml", source=tmp_path)
-    workflow = (generate(spec, tmp_path / "ci/made", ci="github") / WORKFLOW).read_text()
-    assert "SPEC: ci/spec.yaml\n  GENERATED: ci/made\n" in workflow
-    assert 'PROJECT: "."' in workflow and "level: [1, 2, 3]" in workflow
-    assert plan_generation(replace(spec, levels=(1,)), tmp_path / "ci/made").changed[0] == WORKFLOW

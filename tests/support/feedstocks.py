@@ -71,7 +71,7 @@ def rendered(folder, *platforms):
     feedstock = open_feedstock(folder)
     jobs = tuple(CiJob(platform, platform, {}) for platform in platforms)
     pinning = folder.parent / "pinning.yaml"
-    pinning.write_text("python:\n  - '3.12'\n")
+    pinning.write_text("python:\n  - '3.12'\nc_stdlib:\n  - sysroot\n")
     recipe = feedstock.recipe
     asked = Rendering(recipe.path, feedstock.config.path, recipe.key, jobs, pinning)
     if recipe.has_selectors:

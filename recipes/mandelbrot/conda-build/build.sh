@@ -2,7 +2,7 @@
 # Written by `isaforge generate`. To change it, change the spec.
 set -exo pipefail
 
-export SETUPTOOLS_SCM_PRETEND_VERSION="${SETUPTOOLS_SCM_PRETEND_VERSION:-1.0}"
+export SETUPTOOLS_SCM_PRETEND_VERSION="${SETUPTOOLS_SCM_PRETEND_VERSION:-${PKG_VERSION}}"
 export CMAKE_POLICY_VERSION_MINIMUM="${CMAKE_POLICY_VERSION_MINIMUM:-3.5}"
 
 # Hand the level to the compilers. Other architectures get an ordinary build.

@@ -1,18 +1,20 @@
 # Written by `isaforge generate`. To change it, change the spec.
+{% set version = "1.0" %}
+{% set build_number = 0 %}
 {% set level = microarch_level | default(1) | int %}
-{% set number = 0 + 100 * (level - 1) %}
+{% set level_number = build_number + 100 * (level - 1) %}
 
 package:
   name: mandelbrot
-  version: "1.0"
+  version: "{{ version }}"
 
 source:
   path: ../../../examples/mandelbrot
 
 build:
   # Solvers prefer the highest number that the CPU allows.
-  number: {{ number }}
-  string: "py{{ CONDA_PY }}_x86_64_v{{ level }}_{{ number }}"  # [x86_64]
+  number: {{ level_number }}
+  string: "py{{ CONDA_PY }}_x86_64_v{{ level }}_{{ level_number }}"  # [x86_64]
 
 requirements:
   build:
@@ -31,8 +33,7 @@ about:
   home: https://example.org/mandelbrot
   summary: Count the points of a grid that lie in the Mandelbrot set
   license: MIT
-  license_file:
-    - LICENSE
+  license_file: LICENSE
 
 extra:
   recipe-maintainers:

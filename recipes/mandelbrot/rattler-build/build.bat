@@ -2,7 +2,7 @@
 rem Written by `isaforge generate`. To change it, change the spec.
 setlocal DisableDelayedExpansion
 
-if not defined SETUPTOOLS_SCM_PRETEND_VERSION set "SETUPTOOLS_SCM_PRETEND_VERSION=1.0"
+if not defined SETUPTOOLS_SCM_PRETEND_VERSION set "SETUPTOOLS_SCM_PRETEND_VERSION=%PKG_VERSION%"
 
 rem Hand the level to the compilers. Other architectures get an ordinary build.
 set "msvc_flag="

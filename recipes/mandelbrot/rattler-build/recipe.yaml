@@ -2,19 +2,21 @@
 schema_version: 1
 
 context:
-  number: ${{ 0 + 100 * ((microarch_level | default(1) | int) - 1) }}
-  suffix: ${{ "x86_64_v" ~ microarch_level ~ "_" ~ number if x86_64 else number }}
+  version: "1.0"
+  build_number: 0
+  level_number: ${{ build_number + 100 * ((microarch_level | default(1) | int) - 1) }}
+  suffix: ${{ "x86_64_v" ~ microarch_level ~ "_" ~ level_number if x86_64 else level_number }}
 
 package:
   name: mandelbrot
-  version: "1.0"
+  version: ${{ version }}
 
 source:
   path: ../../../examples/mandelbrot
 
 build:
   # Solvers prefer the highest number that the CPU allows.
-  number: ${{ number }}
+  number: ${{ level_number }}
   string: py${{ python | replace("*", "") | version_to_buildstring }}_${{ suffix }}
 
 requirements:
@@ -42,8 +44,7 @@ about:
   homepage: https://example.org/mandelbrot
   summary: Count the points of a grid that lie in the Mandelbrot set
   license: MIT
-  license_file:
-    - LICENSE
+  license_file: LICENSE
 
 extra:
   recipe-maintainers:

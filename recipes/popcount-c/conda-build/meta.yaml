@@ -1,18 +1,20 @@
 # Written by `isaforge generate`. To change it, change the spec.
+{% set version = "1.0.0" %}
+{% set build_number = 0 %}
 {% set level = microarch_level | default(1) | int %}
-{% set number = 0 + 100 * (level - 1) %}
+{% set level_number = build_number + 100 * (level - 1) %}
 
 package:
   name: popcount-c
-  version: "1.0.0"
+  version: "{{ version }}"
 
 source:
   path: ../../../examples/popcount-c
 
 build:
   # Solvers prefer the highest number that the CPU allows.
-  number: {{ number }}
-  string: "x86_64_v{{ level }}_{{ number }}"  # [x86_64]
+  number: {{ level_number }}
+  string: "x86_64_v{{ level }}_{{ level_number }}"  # [x86_64]
   skip: true  # [win]
 
 requirements:
@@ -29,8 +31,7 @@ about:
   home: https://example.org/popcount
   summary: Count the set bits of standard input
   license: MIT
-  license_file:
-    - LICENSE
+  license_file: LICENSE
 
 extra:
   recipe-maintainers:

@@ -2,19 +2,21 @@
 schema_version: 1
 
 context:
-  number: ${{ 0 + 100 * ((microarch_level | default(1) | int) - 1) }}
-  suffix: ${{ "x86_64_v" ~ microarch_level ~ "_" ~ number if x86_64 else number }}
+  version: "1.0.0"
+  build_number: 0
+  level_number: ${{ build_number + 100 * ((microarch_level | default(1) | int) - 1) }}
+  suffix: ${{ "x86_64_v" ~ microarch_level ~ "_" ~ level_number if x86_64 else level_number }}
 
 package:
   name: popcount-c
-  version: "1.0.0"
+  version: ${{ version }}
 
 source:
   path: ../../../examples/popcount-c
 
 build:
   # Solvers prefer the highest number that the CPU allows.
-  number: ${{ number }}
+  number: ${{ level_number }}
   string: ${{ suffix }}
   skip: win
 
@@ -40,8 +42,7 @@ about:
   homepage: https://example.org/popcount
   summary: Count the set bits of standard input
   license: MIT
-  license_file:
-    - LICENSE
+  license_file: LICENSE
 
 extra:
   recipe-maintainers:

@@ -1,18 +1,20 @@
 # Written by `isaforge generate`. To change it, change the spec.
+{% set version = "1.0.0" %}
+{% set build_number = 0 %}
 {% set level = microarch_level | default(1) | int %}
-{% set number = 0 + 100 * (level - 1) %}
+{% set level_number = build_number + 100 * (level - 1) %}
 
 package:
   name: popcount-rust
-  version: "1.0.0"
+  version: "{{ version }}"
 
 source:
   path: ../../../examples/popcount-rust
 
 build:
   # Solvers prefer the highest number that the CPU allows.
-  number: {{ number }}
-  string: "x86_64_v{{ level }}_{{ number }}"  # [x86_64]
+  number: {{ level_number }}
+  string: "x86_64_v{{ level }}_{{ level_number }}"  # [x86_64]
 
 requirements:
   build:

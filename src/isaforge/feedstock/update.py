@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaforge.base.errors import InvalidInputError, Problem
-from isaforge.base.files import write_files
 from isaforge.base.process import run
 from isaforge.base.programs import require_program
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.transaction import changing, finish_pending
 from isaforge.feedstock.edit.changes import Request, edit_feedstock
-from isaforge.feedstock.parse.feedstock import open_feedstock
+from isaforge.feedstock.parse.feedstock import find_recipe, open_feedstock
 from isaforge.feedstock.results import Change, FeedstockResult, Refusal
 from isaforge.feedstock.review import review
 from isaforge.feedstock.verify.builds import RENDER_SECONDS
@@ -50,6 +50,7 @@ def update_feedstocks(
 
 
 def _update(path: Path, request: Request, steps: Steps, progress: Progress) -> FeedstockResult:
+    finish_pending(find_recipe(path).parent, progress)
     feedstock = open_feedstock(path)
     edit = edit_feedstock(feedstock, request)
     verification = None
@@ -61,22 +62,22 @@ def _update(path: Path, request: Request, steps: Steps, progress: Progress) -> F
         ):
             verification = verify(feedstock, edit, steps.pinning)
     if written := steps.write and bool(edit.changes):
-        _write(edit.changes)
+        _write(edit.recipe.parent, edit.changes)
     findings = (*edit.mended, *review(open_feedstock(path), edit))
     return FeedstockResult(edit, findings, verification, written)
 
 
-def _write(changes: Sequence[Change]) -> None:
-    for change in changes:
-        if (change.path.read_bytes() if change.path.exists() else None) != change.before:
-            problem = Problem(
-                str(change.path), None, "was changed meanwhile", "run the command again"
-            )
-            raise InvalidInputError([problem])
-    write_files({change.path: change.after for change in changes if change.after is not None})
-    for change in changes:
-        if change.after is None:
-            change.path.unlink()
+def _write(folder: Path, changes: Sequence[Change]) -> None:
+    with changing(folder) as transaction:
+        for change in changes:
+            if (change.path.read_bytes() if change.path.exists() else None) != change.before:
+                remedy = "run the command again"
+                problem = Problem(str(change.path), None, "was changed meanwhile", remedy)
+                raise InvalidInputError([problem])
+            if change.after is None:
+                transaction.remove(change.path)
+            else:
+                transaction.write(change.path, change.after)
 
 
 def _rerender(

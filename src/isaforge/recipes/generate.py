@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from isaforge.base.errors import InvalidInputError, Problem
-from isaforge.base.files import write_files
+from isaforge.base.transaction import changing, finish_pending
 from isaforge.conda.gate import level_gate, pins
 from isaforge.conda.metapackage_recipe import metapackage_recipe
 from isaforge.conda.package import Package
 from isaforge.levels.names import LEVEL_GATE
-from isaforge.recipes import conda as recipes
+from isaforge.recipes.conda import RECIPES, Site
 from isaforge.recipes.manifest import manifest_text, read_manifest
-from isaforge.recipes.wheel_plan import wheel_plan
+from isaforge.recipes.wheels import wheel_files
 from isaforge.recipes.workflow import github_workflow
 from isaforge.spec.model import SelectorSpec, Spec
 
 WORKFLOW = ".github/workflows/isaforge.yml"
-_MANIFEST = ".isaforge-generated.json"
+MANIFEST = ".isaforge-generated.json"
+NO_BUILD_RECIPE = (
+    "a selector's spec has no source, so it has no build recipe: it chooses among published builds",
+    "make the selector with `isaforge build`, or add levels to the package's own feedstock"
+    " with `isaforge feedstock`",
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,11 @@ class Generation:
     """Those that an earlier spec generated, and this one does not."""
     foreign: tuple[str, ...]
     """Those of `changed` and `obsolete` that someone else wrote or edited."""
+    kept: tuple[str, ...] = ()
+    """Those of `files` that hold someone's edits, and go on holding them."""
+    warnings: tuple[str, ...] = ()
+    manifest: tuple[str, Mapping[str, str]] | None = None
+    """Its name and its digests, where they are not simply those of `files`."""
 
     @property
     def is_current(self) -> bool:
@@ -42,18 +53,19 @@ class Generation:
 
 def plan_generation(spec: Spec | SelectorSpec, folder: Path, ci: str | None = None) -> Generation:
     """A workflow, once it has been generated, is kept current without being asked for."""
-    written = read_manifest(folder / _MANIFEST)
+    finish_pending(folder)
+    written = read_manifest(folder / MANIFEST)
     files = _files(spec, folder, with_workflow=bool(ci) or WORKFLOW in written)
-    paths = {name: folder / name for name in [*files, *written]}
-    present = {name: _digest(path.read_bytes()) for name, path in paths.items() if path.exists()}
-    changed = [name for name, text in files.items() if present.get(name) != _digest(text.encode())]
+    present = {name: digest(text) for name, text in read_files(folder, [*files, *written]).items()}
+    changed = [name for name, text in files.items() if present.get(name) != digest(text)]
     obsolete = [name for name in present if name not in files]
     foreign = [
         name
         for name in changed + obsolete
         if name in present and present[name] != written.get(name)
     ]
-    return Generation(folder, files, tuple(changed), tuple(obsolete), tuple(foreign))
+    warnings = ("; ".join(NO_BUILD_RECIPE),) * isinstance(spec, SelectorSpec)
+    return Generation(folder, files, tuple(changed), tuple(obsolete), tuple(foreign), (), warnings)
 
 
 def write_generation(generation: Generation, *, force: bool = False) -> None:
@@ -64,11 +76,14 @@ def write_generation(generation: Generation, *, force: bool = False) -> None:
         raise InvalidInputError(
             Problem(str(folder / name), None, message, remedy) for name in generation.foreign
         )
-    manifest = manifest_text({name: _digest(text.encode()) for name, text in files.items()})
-    contents = {folder / name: files[name] for name in generation.changed}
-    write_files({folder / _MANIFEST: manifest, **contents})
-    for name in generation.obsolete:
-        (folder / name).unlink()
+    manifest, digests = generation.manifest or (MANIFEST, {n: digest(t) for n, t in files.items()})
+    with changing(folder) as change:
+        for name in generation.changed:
+            change.write(folder / name, files[name].encode(errors="surrogateescape"))
+        if read_manifest(folder / manifest) != digests:
+            change.write(folder / manifest, manifest_text(digests))
+        for name in generation.obsolete:
+            change.remove(folder / name)
 
 
 def selector_packages(spec: Spec) -> list[Package]:
@@ -77,25 +92,32 @@ def selector_packages(spec: Spec) -> list[Package]:
     return [*gate, *pins(spec.name, spec.version, spec.levels)]
 
 
+def read_files(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Those that exist. A patch may be in any encoding, and must keep its bytes."""
+    paths = {name: folder / name for name in names if (folder / name).exists()}
+    return {
+        name: path.read_bytes().decode(errors="surrogateescape") for name, path in paths.items()
+    }
+
+
+def digest(text: str) -> str:
+    # Git may have changed the line ends.
+    return hashlib.sha256(text.replace("\r\n", "\n").encode(errors="surrogateescape")).hexdigest()
+
+
 def _files(spec: Spec | SelectorSpec, folder: Path, *, with_workflow: bool) -> dict[str, str]:
     # The rest of a selector over published builds depends on what is published: `build` finds it.
     packages = selector_packages(spec) if isinstance(spec, Spec) else level_gate()
     files = {"selector/recipe.yaml": metapackage_recipe(f"{spec.name}-selector", packages)}
     if isinstance(spec, SelectorSpec):
         return files
-    for builder, recipe in recipes.RECIPES.items():
+    for builder, recipe in RECIPES.items():
         files |= {
-            f"{builder}/{name}": text
-            for name, text in recipe(spec, recipes.Site(folder / builder)).items()
+            f"{builder}/{n}": text for n, text in recipe(spec, Site(folder / builder)).items()
         }
     if spec.makes_wheels:
-        files["wheels/plan.json"] = wheel_plan(spec)
-        files["wheels/level.sh"] = recipes.level_script(spec)
+        own = wheel_files(spec, with_workflow=with_workflow)
+        files |= {f"wheels/{name}": text for name, text in own.items()}
     if with_workflow:
         files[WORKFLOW] = github_workflow(spec, folder)
     return dict(sorted(files.items()))
-
-
-def _digest(content: bytes) -> str:
-    # Git may have changed the line ends.
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()

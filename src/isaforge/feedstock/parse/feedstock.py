@@ -55,8 +55,7 @@ class Feedstock:
 
 
 def open_feedstock(path: Path) -> Feedstock:
-    """`path` is a feedstock, its recipe folder, or the recipe itself."""
-    file = path if path.name in _RECIPE_NAMES and path.is_file() else _find_recipe(path)
+    file = find_recipe(path)
     folder = file.parent if file == path else path
     above = Path(os.path.normpath(folder / ".."))
     if folder == file.parent and any((above / name).exists() for name in _FEEDSTOCK_MARKS):
@@ -69,7 +68,12 @@ def open_feedstock(path: Path) -> Feedstock:
     return Feedstock(folder, Recipe(file, variant), config, jobs)
 
 
-def _find_recipe(folder: Path) -> Path:
+def find_recipe(path: Path) -> Path:
+    """`path` is a feedstock, its recipe folder, or the recipe itself."""
+    return path if path.name in _RECIPE_NAMES and path.is_file() else _recipe_in(path)
+
+
+def _recipe_in(folder: Path) -> Path:
     if not folder.is_dir():
         reason = "is not a folder" if folder.exists() else "does not exist"
         raise InvalidInputError([Problem(str(folder), None, reason, "give a feedstock's folder")])

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from isaforge.base.process import run
 from isaforge.base.programs import find_program
+from isaforge.base.scratch import scratch_folder
 from isaforge.feedstock.verify.builds import Rendered, RenderedBuild, Rendering, as_lines
 
 _DRIVER = Path(__file__).with_name("conda_build_driver.py")
@@ -37,14 +37,14 @@ def render_with_conda_build(python: Path, rendering: Rendering) -> Rendered:
             for job in rendering.jobs
         ],
     }
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         answer = Path(scratch, "answer.json")
         # Isolated, or our modules beside the driver would hide the standard library's.
         command: list[str | Path] = [python, "-I", _DRIVER, answer]
         process = run(command, given=json.dumps(question).encode(), seconds=rendering.seconds)
         if not answer.exists():
             return rendering.unanswered(process.errors)
-        jobs = json.loads(answer.read_text().replace(folder, "").replace(scratch, ""))
+        jobs = json.loads(answer.read_text().replace(folder, "").replace(str(scratch), ""))
     return {
         name: found if isinstance(found, str) else [_build(each, rendering.key) for each in found]
         for name, found in jobs.items()

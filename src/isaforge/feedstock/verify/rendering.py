@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import re
 import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from isaforge.base.errors import InvalidInputError, Problem
 from isaforge.base.pool import WorkerPool
+from isaforge.base.scratch import scratch_folder
 from isaforge.feedstock.parse.feedstock import Feedstock
 from isaforge.feedstock.parse.jobs import CiJob
 from isaforge.feedstock.parse.outputs import OutputKind
@@ -60,7 +60,7 @@ def verify(
     else:
         name, renderer = "conda-build", functools.partial(render_with_conda_build, python)
     jobs = _sample(feedstock)
-    with tempfile.TemporaryDirectory(prefix="isaforge-") as scratch, WorkerPool(2) as pool:
+    with scratch_folder() as scratch, WorkerPool(2) as pool:
         if pinning is None:
             pinning = Path(scratch, "conda_build_config.yaml")
             pinning.write_text(_LEAST_PINNING)
