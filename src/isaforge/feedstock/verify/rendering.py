@@ -40,6 +40,10 @@ cuda_compiler_version:
   - None
 python:
   - "3.12"
+is_abi3:
+  - true
+is_python_min:
+  - true
 python_min:
   - "3.12"
 """
