@@ -24,6 +24,8 @@ def are_our_levels(recipe: Recipe) -> bool:
 def remove_edits(recipe: Recipe, config: VariantConfig, scripts: Iterable[SourceFile]) -> None:
     if not are_our_levels(recipe):
         _refuse_leftovers(recipe, recipe.key)
+        by_hand = f"take {recipe.key} out of it by hand"
+        raise config.refusal(None, "lists levels that isaforge did not write", by_hand)
     _remove_commands(recipe)
     _remove_entries(recipe)
     _remove_own_numbers(recipe)
