@@ -19,9 +19,9 @@ def command(names: tuple[str, ...], as_json: bool) -> None:
     """Show what a CPU, or a fleet, can run.
 
     Here and in every command, a CPU is `host` (the default); a level (v2); an archspec name
-    (nehalem); any of these with features added or taken away (v2+avx, haswell-aes); a file that
-    holds /proc/cpuinfo, or the output of lscpu, sysctl or `isaforge cpu --json`; or `-` for
-    standard input.
+    (nehalem); a CPU type of QEMU or Proxmox (kvm64, x86-64-v2-AES); any of these with features
+    added or taken away (v2+avx, haswell-aes); a file that holds a report such as the output of
+    lscpu, sysctl, Coreinfo or `isaforge cpu --json`; or `-` for standard input.
     """
     from isaforge.isa.parse import common_cpu, parse_cpus
     from isaforge.report.cpu import cpu_document, show_cpus

@@ -48,9 +48,10 @@ def example(*lines: str) -> str:
 
 def complete_cpu(ctx: object, param: object, incomplete: str) -> list[CompletionItem]:
     """The names of CPUs that begin so, or else files."""
+    from isaforge.isa.models import MODELS
     from isaforge.isa.names import archspec_names
 
-    names = ["host", *(f"v{level}" for level in ALL_LEVELS), *archspec_names()]
+    names = ["host", *(f"v{level}" for level in ALL_LEVELS), *archspec_names(), *MODELS]
     matches = [CompletionItem(name) for name in names if name.startswith(incomplete)]
     return matches or [CompletionItem(incomplete, type="file")]
 

@@ -16,7 +16,8 @@ from isaforge.diagnose.remedies import Culprit, virtual_machine, ways_out
 from isaforge.diagnose.signs import SEVERITIES, Severity, Sign, catalogue
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, feature_named, level_features, level_name, level_named
-from isaforge.isa.parse import common_cpu
+from isaforge.isa.parse import HOW_TO_DESCRIBE, MODEL_IS_NOT_ENOUGH, common_cpu
+from isaforge.isa.pasted.machine import Kind, kind_of
 
 _NEARBY_LINES = 15
 _MOST_QUOTED = 5
@@ -45,11 +46,20 @@ class Explanation:
     diagnoses: tuple[Diagnosis, ...]
     """The gravest first."""
     cpu: Cpu | None
-    """The CPU whose flags the text holds. Of several, what they have in common."""
+    """The CPU that the text describes. Of several, what they have in common."""
+    machine: Kind | None = None
+    """The kind of machine that the text is from, where it shows."""
 
     @property
     def has_finding(self) -> bool:
         return any(each.severity in ("fatal", "possible") for each in self.diagnoses)
+
+
+@dataclass(frozen=True)
+class _Machine:
+    cpu: Cpu | None
+    kind: Kind | None
+    model: str | None
 
 
 def explain_log(
@@ -61,11 +71,13 @@ def explain_log(
     with progress.task(f"Reading {name}", size, in_bytes=True) as advance:
         for stretch in stretches(stream, name, advance):
             search.read(stretch)
-    cpu = common_cpu(search.cpus) if search.cpus else None
+    cpus = search.cpus or search.summarised
+    cpu = common_cpu(cpus) if cpus else None
+    machine = _Machine(cpu, kind_of([*search.marks, "x86"] if cpu else search.marks), search.model)
     clues = _joined(search.of(catalogue().clues))
-    diagnoses = [_diagnose(g, clues, cpu) for g in _grouped(search.of(catalogue().signs))]
+    diagnoses = [_diagnose(g, clues, machine) for g in _grouped(search.of(catalogue().signs))]
     diagnoses.sort(key=lambda each: (SEVERITIES.index(each.severity), each.evidence))
-    return Explanation(search.lines, tuple(diagnoses), cpu)
+    return Explanation(search.lines, tuple(diagnoses), cpu, machine.kind)
 
 
 def _grouped(matches: Sequence[LogMatch]) -> list[list[LogMatch]]:
@@ -101,18 +113,25 @@ def _joined(matches: Iterable[LogMatch]) -> dict[str, str]:
     return {name: ", ".join(distinct) for name, distinct in values.items()}
 
 
-def _diagnose(group: Sequence[LogMatch], clues: Mapping[str, str], cpu: Cpu | None) -> Diagnosis:
+def _diagnose(group: Sequence[LogMatch], clues: Mapping[str, str], machine: _Machine) -> Diagnosis:
     sign = group[0].sign
     details = _joined(each for each in group if each.sign is sign)
     features, spelled = _features(details.pop("features", ""))
+    if "instruction" in details and machine.kind != "arm":
+        from isaforge.binary.decoding.assembly import features_of_text
+
+        features = features_of_text(details["instruction"])
+        spelled = display(features)
     details |= {"features": spelled, **_of_wheel(details)}
     details = {name: value for name, value in details.items() if value}
     known = {**clues, **details}
 
     cause, steps = _filled(sign.cause, known), _first_of_each(_filled(sign.next, known))
     if sign.lacks_features:
-        cause += [_against(cpu, features)] if cpu else []
-        steps += _ways_out(sign, details, features, cpu)
+        cause += _about(machine, features)
+        steps += _ways_out(sign, details, features, machine.cpu)
+        steps += [HOW_TO_DESCRIBE] if machine.model and not machine.cpu else []
+        cause, steps = _adapted(cause, steps, machine.kind, known)
     evidence = {each.line: each.excerpt for each in reversed(group[:_MOST_QUOTED])}
     return Diagnosis(
         sign.id,
@@ -164,12 +183,33 @@ def _first_of_each(steps: Iterable[str]) -> list[str]:
     return list(by_purpose.values())
 
 
+def _about(machine: _Machine, required: frozenset[str]) -> list[str]:
+    if machine.cpu:
+        return [_against(machine.cpu, required)]
+    if machine.model and machine.kind != "arm":
+        return [f"The text names {machine.model} and no flags, and {MODEL_IS_NOT_ENOUGH}."]
+    return []
+
+
+def _adapted(
+    cause: list[str], steps: list[str], kind: Kind | None, known: Mapping[str, str]
+) -> tuple[list[str], list[str]]:
+    """Without the advice that would not work on this kind of machine, and with its own."""
+    if not (elsewhere := catalogue().machines.get(kind or "")):
+        return cause, steps
+    if kind == "arm":
+        cause, steps = [each for each in cause if "x86" not in each], []
+    steps = [*_filled(elsewhere.next, known), *(s for s in steps if "isaforge run" not in s)]
+    return [*cause, *_filled(elsewhere.cause, known)], _first_of_each(steps)
+
+
 def _against(cpu: Cpu, required: frozenset[str]) -> str:
-    flags = f"The flags in the text are those of an {level_name(cpu.level)} CPU"
+    named = f"{cpu.name}, " if cpu.name == cpu.archspec else ""
+    flags = f"The text describes {named}an {level_name(cpu.level)} CPU"
     if missing := cpu.lacks(required):
         return f"{flags}, which indeed lacks {display(missing)}."
     if required:
-        return f"{flags} that has all this: they may be another machine's, or the VM's host's."
+        return f"{flags} that has all this: the flags may be another machine's, or a VM's host's."
     if cpu.short_of_next_level:
         return f"{flags}, which lacks {display(cpu.short_of_next_level)}."
     return (

@@ -14,7 +14,9 @@ from isaforge.base.text import redact
 from isaforge.diagnose.logs import Stretch
 from isaforge.diagnose.signs import Sign, catalogue
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.pasted import cpus_in
+from isaforge.isa.pasted.flag_lists import listed_cpus
+from isaforge.isa.pasted.machine import Kind, marks_in, models_in
+from isaforge.isa.pasted.summaries import summarised_cpus
 
 # How many characters from its cue a message, its neighbours and its traceback may lie.
 _MESSAGE, _BESIDE, _BEFORE, _AFTER = 500, 400, 600, 6000
@@ -24,6 +26,8 @@ _MOST_OF_A_SIGN = 200
 _MOST_FLAG_LISTS = 256
 # Every x86-64 CPU lists it once, about a hundred characters into its flags.
 _IN_EVERY_FLAG_LIST = re.compile("fxsr(?!_)")
+_UNNAMED = "the CPU in the text"
+_MOST_STRETCHES_DESCRIBED = 8
 _CULPRITS = {"module", "project", "library", "wheel", "capability"}
 
 Details = tuple[tuple[str, str], ...]
@@ -49,23 +53,38 @@ class LogSearch:
 
     matches: list[LogMatch] = field(default_factory=list)
     cpus: list[Cpu] = field(default_factory=list)
+    """From whole lists of flags."""
+    summarised: list[Cpu] = field(default_factory=list)
+    model: str | None = None
+    marks: set[Kind] = field(default_factory=set)
     lines: int = 0
     _counts: Counter[str] = field(default_factory=Counter)
     _flag_lists: int = 0
+    _described: int = 0
 
     def read(self, stretch: Stretch) -> None:
-        positions = _Positions(stretch)
+        positions, earlier = _Positions(stretch), len(self.matches)
         for sign in catalogue().signs + catalogue().clues:
             room = _MOST_OF_A_SIGN - self._counts[sign.id]
             for match in itertools.islice(_matches(sign, stretch, positions), room):
                 self.matches.append(_log_match(sign, match, stretch))
                 self._counts[sign.id] += 1
         self._read_cpus(stretch)
+        if not self.lines or len(self.matches) > earlier:
+            self._read_machine(stretch.text)
         self.lines = stretch.line_at(len(stretch.text) - 1)
 
     def of(self, signs: Collection[Sign]) -> list[LogMatch]:
         """The matches of `signs`, in the order of the log."""
         return sorted((s for s in self.matches if s.sign in signs), key=lambda s: s.line)
+
+    def _read_machine(self, text: str) -> None:
+        """A report describes its machine at its start, or near the failure."""
+        self._described += 1
+        if self._described <= _MOST_STRETCHES_DESCRIBED:
+            self.marks |= marks_in(text)
+            self.summarised = self.summarised or summarised_cpus(text, _UNNAMED)
+            self.model = self.model or next((model for _, model in models_in(text)), None)
 
     def _read_cpus(self, stretch: Stretch) -> None:
         """Each list is read apart from its neighbours: half a list would be an older CPU."""
@@ -77,7 +96,7 @@ class LogSearch:
             if stretch.start <= mark < stretch.end and self._flag_lists < _MOST_FLAG_LISTS:
                 self._flag_lists += 1
                 text = stretch.text[max(previous + 1, mark - 2000) : min(following, mark + _AFTER)]
-                for cpu in cpus_in(text, "the CPU in the text"):
+                for cpu in listed_cpus(text, _UNNAMED):
                     if all(cpu.features != known.features for known in self.cpus):
                         self.cpus.append(cpu)
 
@@ -151,10 +170,18 @@ def _details(matches: Iterable[re.Match[str]]) -> Details:
     details = {name: " ".join(value.split()) for name, value in groups if value}
     if details.get("module") in sys.stdlib_module_names:
         del details["module"]
+    if path := details.pop("path", None):
+        details |= _of_path(path)
     if capability := details.get("capability", "").replace(".", ""):
         # 86, as in sm_86, is 8.6.
         details["capability"] = f"{capability[:-1]}.{capability[-1]}"
     return tuple(details.items())
+
+
+def _of_path(path: str) -> dict[str, str]:
+    """A library's name, and the package in whose folder it lies."""
+    folder = re.search(r"(?:site|dist)-packages[/\\]+(\w+)", path)
+    return {"library": re.split(r"[/\\]", path)[-1], **({"project": folder[1]} if folder else {})}
 
 
 def _excerpt(match: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any, Literal, cast
@@ -44,20 +45,31 @@ class Sign:
 
 
 @dataclass(frozen=True)
+class Elsewhere:
+    """What to say of a crash on a kind of machine where `isaforge run` does not work."""
+
+    cause: tuple[str, ...] = ()
+    next: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class KnownSigns:
     signs: tuple[Sign, ...]
     clues: tuple[Sign, ...]
+    machines: Mapping[str, Elsewhere]
 
 
 @functools.cache
 def catalogue() -> KnownSigns:
     file = resources.files(__package__) / "signs.yaml"
     document = cast(dict[str, Any], parse_yaml(file.read_text("utf-8"), file.name))
-    return KnownSigns(tuple(map(_sign, document["signs"])), tuple(map(_sign, document["clues"])))
+    signs, clues = (tuple(Sign(**_fields(e)) for e in document[key]) for key in ("signs", "clues"))
+    machines = {kind: Elsewhere(**_fields(entry)) for kind, entry in document["machines"].items()}
+    return KnownSigns(signs, clues, machines)
 
 
-def _sign(entry: dict[str, Any]) -> Sign:
-    return Sign(**{key: _value(key, value) for key, value in entry.items()})
+def _fields(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: _value(key, value) for key, value in entry.items()}
 
 
 def _value(key: str, value: Any) -> Any:

@@ -15,18 +15,39 @@ clues:
     patterns:
       - (?P<architecture>aarch64|armv7l)\b
 
+# For a text that shows itself to be from one of these. On Arm, the steps here are the only ones.
+machines:
+  arm:
+    cause:
+      - The text is from an Arm machine, and isaforge covers only x86-64.
+      - A common cause there is code for ARMv8.1 or later on an ARMv8.0 CPU, such as a Raspberry Pi 4's.
+    next:
+      - "try an earlier release of {project}, or a build that is made for that board"
+      - "let a debugger name the library and the instruction: gdb -ex run -ex bt -ex 'x/i $pc' --args COMMAND"
+  rosetta:
+    cause:
+      - The program is x86-64 code under Rosetta on Apple Silicon, which has no AVX-512, and before macOS 15 no AVX.
+    next:
+      - "install a Python for arm64 and the packages again; this must then print arm64: python -c \"import platform; print(platform.machine())\""
+  macos: &without-run
+    next:
+      - "on that machine, list the packages that need more than its CPU has: isaforge audit --cpu host"
+  windows: *without-run
+
 signs:
   # An illegal instruction, and no more said.
 
   - id: illegal-instruction
     severity: fatal
     title: A program died of an illegal instruction
-    cues: [instru, sigill, signal 4, 4/ill, (ill), "*exception", istruzione, maschinenbefehl, käsky,
+    cues: [instru, sigill, signal, sig=4, 4/ill, (ill), "*exception", istruzione, maschinenbefehl, käsky,
            utasítás, ukaz, inštrukcia, yönerge, miskomando, lệnh, инструк, інструк, прадпісаньне,
            εντολή, 명령어, 指令]
     patterns:
       - illegal (?:hardware )?instruction(?! was encountered)
-      - \bSIGILL\b|(?:by|with|from|received|caught|on) signal 4\b
+      - \bSIGILL\b|\bEXC_BAD_INSTRUCTION\b|\bsig=4\b
+      - >-
+        (?:\b(?:by|with|from|received|caught|on|to|got|fatal)|exit\w*|term\w*)[\s_:-]{0,3}signal(?: number)?["']?[\s:=(]{1,3}(?:some\()?0?4(?![\w-]|[.,:/]\d)
       # systemctl's, coredumpctl's and CTest's words for it.
       - 'status=4/ILL|signal: 4 \(ILL\)|\*\*\*Exception: Illegal\b'
       # strsignal(3), as the GNU C Library translates it.
@@ -42,15 +63,26 @@ signs:
       # A statement on a line of its own, after a prompt or after -c, and not the word in a sentence.
       - &last-import >-
         (?m)(?:^|>>>|\]:|-c\s+["'])[^\S\n]*(?:from(?=\s\S+\simport\s)|import(?=\s[\w.]+(?:\sas\s\w+)?[^\S\n]*(?:["';]|$)))\s(?P<module>[a-z]\w*)
-    after:
-      # gdb's next line.
-      - (?:,\sillegal\sinstruction)?\.\s+(?:\[.*\]\s+)?0x\w+ in \S+ \(\) from \S*?(?P<library>[\w.+-]+\.so[\d.]*)
+    after: &where-it-struck
+      # The innermost frame, as a Java error file, coredumpctl, a macOS report, lldb and gdb show it.
+      - '[\s\S]{0,900}?problematic frame:\W+C\s+\[(?P<library>[\w.+-]+)\+0x'
+      - '[\s\S]{0,2500}?#0\s+0x\w+\s[^\n]{0,400}?\((?P<library>[\w.+-]+)\s\+\s0x'
+      - '[\s\S]*?thread \d+ crashed[^\n]*\s+0\s+(?P<library>[\w.+-]+)\s+0x'
+      - '[\s\S]{0,400}?frame\s#0:\s0x\w+\s(?P<library>[\w.+-]+)`'
+      - >-
+        [^\n]{0,60}(?:\s+\[[^\n]*\])?\s+(?:#0\s+)?0x\w+ in [^\n]{1,3000}?\) from
+        (?P<path>\S+\.(?:so[\d.]*|dll|pyd))(?!\S)
+      # The instruction, which gdb marks with => and lldb with ->.
+      - '[\s\S]*?\n[>\s]*(?:=>|->)\s+0x\w+(?:\s<[^\n]*>)?:[ \t]+(?:(?:[\da-f]{2}[ \t])+\s*)?(?P<instruction>[a-z][^\n;]{2,90})'
     yields_to: [build-tool, build-step, fault-handler, kernel-trap, tensorflow-requires,
                 polars-requires, windows-status]
     lacks_features: true
     cause: &unnamed-cause
       - Nearly always, a library in it was compiled for a newer CPU than the one that ran it.
       - The instruction is in {library}.
+      - That file belongs to {project}.
+      - The instruction is `{instruction}`.
+      - It needs {features}.
       - The last import before it is of {module}, which may load other packages in turn.
       - The text mentions {architecture}, and isaforge knows only x86-64.
     next: &run-it
@@ -81,8 +113,16 @@ signs:
     patterns:
       - (?<!\w)(?P<status>(?:0x)?c000001d|-?1073741795|3221225501)\b
     before:
-      - faulting module name:\s+(?P<library>[\w.+-]+)
+      # The event log and Windows Error Reporting, in any language: a module's name, then its version.
+      - (?a:(?P<library>\b[\w.+-]{1,99}\.(?:dll|pyd))\b)[\s\S]{0,60}?\d+\.\d+\.\d+\.\d+
+      - fault(?:ing)? module name:\s+(?P<library>[\w.+-]+)
+      # Visual Studio.
+      - at 0x\w+ \((?P<library>[\w.+-]+)\) in
       - *last-import
+    after:
+      - '[\s\S]{0,700}?(?P<path>[a-z]:\\[^\n<]*?site-packages\\[^\n<]*?\.(?:dll|pyd))\b'
+      # WinDbg.
+      - '[\s\S]{0,400}?\n(?P<library>[\w.]+)(?:![^\n]+|\+0x\w+):\s+[\da-f`]{8,17}\s[\da-f]+\s+(?P<instruction>[a-z][^\n]{2,60}?)(?=\s\w\w:|\n|$)'
     yields_to: [build-tool, build-step, fault-handler, tensorflow-requires, polars-requires]
     lacks_features: true
     cause: *unnamed-cause
@@ -119,9 +159,13 @@ signs:
       # the user's own: the package that called those, such as a test runner, is not at fault.
       - >-
         \s[\s\S]*?current thread(?:(?!thread 0x|file\s\\?["“](?!<frozen|[^"\n]*(?:[/\\]lib(?:64)?|-packages)[/\\]))[\s\S])*?(?:site|dist)-packages[/\\]+(?P<module>\w+)
+      # From Python 3.14 there is a C stack too. Its first frames are the handler's own.
+      - >-
+        [\s\S]*?C stack trace[\s\S]*?binary file "(?![^"\n]*(?:/python[\d.t]*|/libpython[^/"]*|/libc[.-][^/"]*|/libpthread[^/"]*|/ld-musl[^/"]*|/libsystem_platform.dylib|vdso[^/"]*)")(?P<path>[^"\n]+)"
     lacks_features: true
     cause:
       - Compiled code that Python called was most likely built for a newer CPU.
+      - The instruction is in {library}.
       - The innermost package in the traceback is {module}; the code is its own, or a library's that it loads.
     next:
       - "on that machine, name the library and the feature: isaforge run -- COMMAND"

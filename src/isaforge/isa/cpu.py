@@ -18,6 +18,8 @@ class Cpu:
     """The build string of the `__archspec` virtual package that conda reports on this CPU."""
     vendor: str = "generic"
     virtual: bool = False
+    assumed: frozenset[str] = frozenset()
+    """Those of its features that a report did not list, and that all CPUs like it have."""
 
     @property
     def level(self) -> int:

@@ -52,6 +52,8 @@ _BY_BARE_NAME = {feature.replace("_", ""): feature for feature in FEATURES} | {
     "fma3": "fma",
     "aesni": "aes",
     "pclmul": "pclmulqdq",
+    "pclmuldq": "pclmulqdq",  # Coreinfo's spelling
+    "supplementalsse3": "ssse3",
     "sha": "sha_ni",
     "rdrnd": "rdrand",
     "rdwrfsgs": "fsgsbase",
@@ -93,6 +95,12 @@ def prerequisites(feature: str) -> frozenset[str]:
     """The features that any CPU with a usable `feature` has too."""
     parent = _PARENT.get(feature)
     return prerequisites(parent) | {parent} if parent else frozenset()
+
+
+def usable(listed: Iterable[str]) -> frozenset[str]:
+    """A hypervisor may show AVX2 and hide AVX, and then AVX2 cannot be used."""
+    features = frozenset(listed)
+    return frozenset(feature for feature in features if prerequisites(feature) <= features)
 
 
 def level_features(level: int) -> frozenset[str]:

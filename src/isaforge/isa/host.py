@@ -15,7 +15,7 @@ from pathlib import Path
 from isaforge.base.errors import IsaforgeError
 from isaforge.isa import cpuid, machine_code
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.features import prerequisites
+from isaforge.isa.features import usable
 from isaforge.isa.names import described_cpu
 from isaforge.isa.pasted import cpus_in
 
@@ -64,8 +64,7 @@ def _asked(ask: cpuid.Cpuid) -> Cpu:
     if sys.platform == "darwin" and state & cpuid.AVX_STATE == cpuid.AVX_STATE:
         # macOS turns the AVX-512 registers on at their first use.
         state |= cpuid.AVX512_STATE
-    reported = cpuid.usable_features(ask, state)
-    features = {feature for feature in reported if prerequisites(feature) <= reported}
+    features = usable(cpuid.usable_features(ask, state))
     _, ebx, ecx, edx = ask(0, 0)
     has_brand = ask(0x80000000, 0)[cpuid.EAX] >= _BRAND_LEAVES[-1]
     brand = _text(*(word for leaf in _BRAND_LEAVES for word in ask(leaf, 0))) if has_brand else ""

@@ -21,6 +21,7 @@ def cpu_document(cpus: Sequence[Cpu], common: Cpu) -> dict[str, object]:
                 "archspec": cpu.archspec,
                 "vendor": cpu.vendor,
                 "virtual": cpu.virtual,
+                "assumed": ordered(cpu.assumed),
                 "lacks_for_next_level": ordered(cpu.short_of_next_level),
             }
             for cpu in cpus
@@ -53,6 +54,7 @@ def _show_one(cpu: Cpu) -> None:
             "level": styled(level_name(cpu.level), "bold"),
             "features": " ".join(ordered(in_a_level)) or "none beyond SSE2",
             "of no level": " ".join(ordered(cpu.features - in_a_level)),
+            "assumed": " ".join(ordered(cpu.assumed)),
             f"lacks for v{cpu.level + 1}": " ".join(ordered(cpu.short_of_next_level)),
             "__archspec": cpu.archspec,
         }

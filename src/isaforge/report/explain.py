@@ -20,6 +20,7 @@ def explanation_document(explanation: Explanation) -> dict[str, object]:
     return {
         "lines": explanation.lines,
         "cpu": explanation.cpu and cpu_summary(explanation.cpu),
+        "machine": explanation.machine,
         "diagnoses": [
             {
                 "kind": diagnosis.kind,
@@ -45,7 +46,10 @@ def show_explanation(explanation: Explanation, name: str) -> None:
         say(f"Nothing that isaforge knows is in {name}.")
         if cpu := explanation.cpu:
             say(f"  It holds the flags of an {level_name(cpu.level)} CPU, and no error message.")
-        terminal.next_step("if a command crashes, run it again as: isaforge run -- COMMAND")
+        if explanation.machine == "arm":
+            say("  It is from an Arm machine, and isaforge covers only x86-64.")
+        elif explanation.machine in (None, "x86"):
+            terminal.next_step("if a command crashes, run it again as: isaforge run -- COMMAND")
 
 
 def _show(diagnosis: Diagnosis) -> None:

@@ -28,23 +28,32 @@ _OTHER_LINUX_FLAGS = """
     hfi npt lbrv svm_lock nrip_save tsc_scale vmcb_clean flushbyasid decodeassists pausefilter
     pfthreshold avic v_vmsave_vmload vgif v_spec_ctrl umip ospke tme la57 bus_lock_detect cldemote
     enqcmd sgx_lc overflow_recov succor smca fsrm md_clear tsxldtrk pconfig arch_lbr ibt flush_l1d
-    arch_capabilities spec_ctrl intel_stibp retpoline
+    arch_capabilities spec_ctrl intel_stibp retpoline ia64 rdrnd tscdeadline fpu_exception
+    wp cpufreq pci_l2i perfctr topology
 """
 _OTHER_MACOS_FLAGS = """
     clfsh ds htt mon dscpl tpr sse4.1 sse4.2 vmm seglim64 tsctmr avx1.0 rdwrfsgs tsc_thread_offset
     clfsopt ipt sha mdclear l1df xd 1gbpage em64t lahf prefetchw tsci fpu_csds
 """
+_OTHER_LLVM_FLAGS = "64bit bmi crc32 evex512 pclmul prfchw sahf shstk ptwrite"
 _LABELS = frozenset({"flags", "bugs", "machdep", "bogomips", "vulnerability", "virtualization"})
-_OTHER_FLAGS = frozenset([*_OTHER_LINUX_FLAGS.split(), *_OTHER_MACOS_FLAGS.split()])
+_OTHER_FLAGS = frozenset(f"{_OTHER_LINUX_FLAGS} {_OTHER_MACOS_FLAGS} {_OTHER_LLVM_FLAGS}".split())
 _KNOWN = _OTHER_FLAGS.union(FEATURES, (feature.replace("_", "") for feature in FEATURES))
 _SPELLABLE = _KNOWN | _LABELS
 _EVERY_CPU_HAS = {"fpu", "cx8", "cmov", "mmx", "fxsr", "sse", "sse2"}
 
-_NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\\(?=_)|[\u00ad\u200b\ufeff]")
-_WORD = re.compile(r"[A-Za-z0-9_]+(?:(?<=[14])\.[012](?![0-9]))?")
+# Colours, invisible characters, and the ways in which people make a flag stand out.
+_NOISE = re.compile(
+    r"\x1b\[[0-9;]*[A-Za-z]|\\(?=_)|[\u00ad\u200b\ufeff]|</?(?:b|i|em|strong|code|mark|u)>"
+    r"|\[/?[biu]\]"
+)
+_EMPHASIS = re.compile(r"(?<![\w`*])[`*_~\[(<>]{1,4}([^\W_][\w. ]{0,40}?)[`*_~\])<>]{1,4}(?!\w)")
+_WORD = re.compile(r"x86-64\b|[A-Za-z0-9_]+(?:(?<=[14])\.[012](?![0-9]))?")
 # What may stand between two flags: blanks, commas, quotes, and the marks of a quoted line.
 _GAP = re.compile(r"[\s,'\"\u2018-\u201d\\]*(?:(?<=\n)[>#|*\s-]*)?")
-_SYSCTL_EXTRAS = ("leaf7_features", "extfeatures")
+# macOS and the BSDs print one CPU's flags as several lists. This stands before the later ones.
+_FURTHER_LIST = re.compile(r"(?:(?:leaf7_|ext)features[ :=\n]*|Features\d?=0x\w+<)\Z")
+_LOOK_AHEAD = 12
 
 
 @dataclass(frozen=True)
@@ -69,21 +78,33 @@ class _Word:
 
 def flag_lists(text: str) -> list[FlagList]:
     """Each list of flags in a text, in lower case."""
-    text = _NOISE.sub("", text)
+    text = _EMPHASIS.sub(_unmarked, without_noise(text))
     lists, extras = [], set()
-    for run in _runs(_mended(_words(text))):
+    for run in _runs(list(_mended(_words(text)))):
         words = {word.text for word in _without_prose(run)}
         if len(words & _EVERY_CPU_HAS) >= len(_EVERY_CPU_HAS) - 1:
             lists.append((run[0].start, words))
-        elif (
-            text[max(run[0].start - 40, 0) : run[0].start].rstrip(" :=\n").endswith(_SYSCTL_EXTRAS)
-        ):
-            extras |= words
-    # sysctl prints one CPU's flags as three lists. Those of several CPUs cannot be paired.
+        elif _FURTHER_LIST.search(text, max(run[0].start - 40, 0), run[0].start):
+            extras |= {word.text for word in run} if run[0].gap == "<" else words
+    # The further lists of several CPUs cannot be paired.
     alike = len({frozenset(words) for _, words in lists}) == 1
     return [
         FlagList(start, frozenset(words | extras if alike else words)) for start, words in lists
     ]
+
+
+def is_other_flag(word: str) -> bool:
+    """Whether a word is a flag of Linux or of a hypervisor that is no feature."""
+    return word in _OTHER_FLAGS or word.startswith(("hv_", "kvm_", "amd_", "virt_"))
+
+
+def without_noise(text: str) -> str:
+    return _NOISE.sub("", text)
+
+
+def _unmarked(emphasis: re.Match[str]) -> str:
+    """Flags without the marks around them. Other words keep theirs, which may end a list."""
+    return emphasis[1] if _KNOWN.issuperset(emphasis[1].lower().split()) else emphasis[0]
 
 
 def _words(text: str) -> Iterator[_Word]:
@@ -129,11 +150,12 @@ def _flags_spelling(text: str) -> tuple[str, ...] | None:
     return None
 
 
-def _runs(words: Iterable[_Word]) -> Iterator[list[_Word]]:
+def _runs(words: list[_Word]) -> Iterator[list[_Word]]:
     """Cut at labels and punctuation, and where the kernel's order begins again."""
     run: list[_Word] = []
-    for word in words:
-        if word.text in _LABELS or not _GAP.fullmatch(word.gap):
+    for index, word in enumerate(words):
+        is_parted = not _GAP.fullmatch(word.gap)
+        if word.text in _LABELS or (is_parted and not _goes_on(run, words, index)):
             yield from [run] if run else ()
             run = []
         elif word.text in ("vme", "de") and len(run) > 1 and run[-1].text == "fpu":
@@ -142,6 +164,16 @@ def _runs(words: Iterable[_Word]) -> Iterator[list[_Word]]:
         if word.text not in _LABELS:
             run.append(word)
     yield from [run] if run else ()
+
+
+def _goes_on(run: list[_Word], words: list[_Word], index: int) -> bool:
+    """Whether a list continues after stray punctuation, with a flag that nobody would mention."""
+    if len(run) < len(_EVERY_CPU_HAS) or re.search(r"[\n:=]|\.\.\.|\u2026", words[index].gap):
+        return False
+    ahead = words[index : index + _LOOK_AHEAD]
+    on_line = {each.text for each in itertools.takewhile(lambda w: "\n" not in w.gap, ahead)}
+    unseen = on_line - {each.text for each in run}
+    return "fpu" not in on_line and bool(unseen & (_OTHER_FLAGS | {"lahf_lm"}))
 
 
 def _without_prose(run: list[_Word]) -> list[_Word]:
