@@ -73,7 +73,7 @@ signs:
         [^\n]{0,60}(?:\s+\[[^\n]*\])?\s+(?:#0\s+)?0x\w+ in [^\n]{1,3000}?\) from
         (?P<path>\S+\.(?:so[\d.]*|dll|pyd))(?!\S)
       # The instruction, which gdb marks with => and lldb with ->.
-      - '[\s\S]*?\n[>\s]*(?:=>|->)\s+0x\w+(?:\s<[^\n]*>)?:[ \t]+(?:(?:[\da-f]{2}[ \t])+\s*)?(?P<instruction>[a-z][^\n;]{2,90})'
+      - '[\s\S]*?\n[>\s]*(?:=>|->)\s+0x\w+(?:\s<[^\n]*>)?:[^\S\n]+(?:(?:[\da-f]{2}[^\S\n])+\s*)?(?P<instruction>[a-z][^\n;]{2,90})'
     yields_to: [build-tool, build-step, fault-handler, kernel-trap, tensorflow-requires,
                 polars-requires, windows-status]
     lacks_features: true

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from functools import cache
+from typing import Any
 
 import iced_x86 as iced
 
@@ -53,7 +54,7 @@ def _forms() -> dict[str, list[tuple[list[set[str]], bool, frozenset[str]]]]:
     return forms
 
 
-def _needs(code: iced.Code) -> frozenset[str]:
+def _needs(code: Any) -> frozenset[str]:
     instruction = iced.Instruction()
     instruction.code = code
     return features_of(instruction)
