@@ -35,7 +35,7 @@ _YES = r"\*|true|1|\[enabled\]|yes|present|supported"
 _NO = r"-|false|0|\[disabled\]|no|not present|not supported"
 # Coreinfo; `gcc -Q --help=target`; `sysctl hw.optional`; NumPy's `__cpu_features__`; `cpuid`.
 _TABLE_ROW = re.compile(
-    rf"(?:^[>\s]*|[{{,]\s*)['\"]?(?:hw\.optional\.|-m(?=\S+\s+\[))?({_NAME})['\"]?"
+    rf"(?:^[> \t]{{0,40}}|[{{,]\s*)['\"]?(?:hw\.optional\.|-m(?=\S+\s+\[))?({_NAME})['\"]?"
     rf"(?:[ :][^=\n*\[,]{{0,45}}?=|:)?[ \t]+(?:({_YES})|{_NO})(?=[ \t]+\w|[ \t]*(?:$|[,}}]))",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -50,7 +50,7 @@ _NUMPY = re.compile(
     r"\b(baseline|found|not[ _]found)['\"]?\s*[:=]"
     r"((?:[\s>\[\]'\",-]|\b[A-Z][A-Z\d_]+\b(?! ?\w*:))*)"
 )
-_GLIBC = re.compile(r"^[>\s]*x86-64-v([2-4])( \(supported)?", re.MULTILINE)
+_GLIBC = re.compile(r"^[> \t]{0,40}x86-64-v([2-4])( \(supported)?", re.MULTILINE)
 _ARCHSPEC = re.compile(r"__archspec\s*[= ]\s*1\s*[= ]\s*(\w+)")
 
 
