@@ -118,7 +118,7 @@ def _diagnose(group: Sequence[LogMatch], clues: Mapping[str, str], machine: _Mac
     details = _joined(each for each in group if each.sign is sign)
     features, spelled = _features(details.pop("features", ""))
     if "instruction" in details and machine.kind != "arm":
-        from isaforge.binary.decoding.assembly import features_of_text
+        from isaforge.diagnose.assembly import features_of_text
 
         features = features_of_text(details["instruction"])
         spelled = display(features)

@@ -17,7 +17,7 @@ _LABELLED_MODEL = re.compile(
 _BRAND = re.compile(
     r"\b(?:Intel(?:\(R\)|®)? (?:Core|Xeon|Celeron|Pentium|Atom)"
     r"|AMD (?:Ryzen|EPYC|FX|Athlon|Phenom|Opteron|Turion|Sempron|[AE]\d*-))"
-    r"(?:[\w().@®™+-]| {1,12}(?=[\w(@])){0,60}?(?:\d ?GHz|Processor|(?=\s{2}|[^\w ().@®™+-]|$))"
+    r"(?:[\w().@®™+-]| {1,12}(?=[\w(@])){0,60}?(?:\d ?GHz|Processor|(?=\s{3}|[^\w ().@®™+-]|$))"
     r"|\b(?:QEMU Virtual CPU|Common KVM processor)",
     re.MULTILINE,
 )

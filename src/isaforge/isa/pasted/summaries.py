@@ -35,28 +35,28 @@ _YES = r"\*|true|1|\[enabled\]|yes|present|supported"
 _NO = r"-|false|0|\[disabled\]|no|not present|not supported"
 # Coreinfo; `gcc -Q --help=target`; `sysctl hw.optional`; NumPy's `__cpu_features__`; `cpuid`.
 _TABLE_ROW = re.compile(
-    rf"(?:^[> \t]{{0,40}}|[{{,]\s*)['\"]?(?:hw\.optional\.|-m(?=\S+\s+\[))?({_NAME})['\"]?"
+    rf"(?:^[ \t]{{0,40}}|[{{,]\s*)['\"]?(?:hw\.optional\.|-m(?=\S+\s+\[))?({_NAME})['\"]?"
     rf"(?:[ :][^=\n*\[,]{{0,45}}?=|:)?[ \t]+(?:({_YES})|{_NO})(?=[ \t]+\w|[ \t]*(?:$|[,}}]))",
     re.IGNORECASE | re.MULTILINE,
 )
 # CPU-Z, Speccy and AIDA64; inxi.
 _LIST = re.compile(
     r"(?:Instructions?(?: sets?)?|Flags(?:-basic)?)[ \t:]+"
-    r"((?:[\w.+()-]+(?:,\s{0,40}|[ \t]+|\s*\n[ \t]{3,}(?=[a-z0-9]))?)+)",
+    r"((?:[\w.+()!-]+(?:,\s{0,40}|[ \t]+|\s*\n[ \t]{3,}(?=[a-z0-9]))?)+)",
     re.IGNORECASE,
 )
 _RUSTC = re.compile(r'target_feature="([\w.]+)"')
 _NUMPY = re.compile(
     r"\b(baseline|found|not[ _]found)['\"]?\s*[:=]"
-    r"((?:[\s>\[\]'\",-]|\b[A-Z][A-Z\d_]+\b(?! ?\w*:))*)"
+    r"((?:[\s\[\]'\",-]|\b[A-Z][A-Z\d_]+\b(?! ?\w*:))*)"
 )
-_GLIBC = re.compile(r"^[> \t]{0,40}x86-64-v([2-4])( \(supported)?", re.MULTILINE)
+_GLIBC = re.compile(r"^[ \t]{0,40}x86-64-v([2-4])( \(supported)?", re.MULTILINE)
 _ARCHSPEC = re.compile(r"__archspec\s*[= ]\s*1\s*[= ]\s*(\w+)")
 
 
 def summarised_cpus(text: str, name: str) -> list[Cpu]:
     """The CPU that the most telling summary in a text describes, if there is one."""
-    text = without_noise(text)
+    text = re.sub(r"(?m)^(?:> ?)+", "", without_noise(text))
     name = next((model for _, model in models_in(text)), name)
     for read in _READERS:
         for answers in read(text):

@@ -46,7 +46,9 @@ def _forms() -> dict[str, list[tuple[list[set[str]], bool, frozenset[str]]]]:
     """By mnemonic, each form's kinds of operand, whether it is EVEX, and what it needs."""
     forms = defaultdict(list)
     for name, code in vars(iced.Code).items():
-        if name.isupper() and (info := iced.OpCodeInfo(code)).is_instruction and info.mode64:
+        info = iced.OpCodeInfo(code) if name.isupper() else None
+        # A form that needs a decoder's option belongs to a CPU that is no x86-64, such as Xeon Phi.
+        if info and info.is_instruction and info.mode64 and not info.decoder_option:
             mnemonic, _, operands = info.instruction_string.lower().partition(" ")
             accepted = [set(map(_kind_in_manual, each.split("/"))) for each in operands.split(",")]
             is_evex = info.encoding == iced.EncodingKind.EVEX
