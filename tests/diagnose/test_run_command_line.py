@@ -111,6 +111,14 @@ def test_killing_isaforge_kills_the_command(cpu):
         wait_until(lambda: state_of(child) == "Z")
 
 
+@WITH_AND_WITHOUT_A_CPU
+def test_the_status_survives_a_caller_that_ignores_its_children(cpu):
+    def ignore_children():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    isaforge("run", *cpu, "sh", "-c", "exit 7", preexec_fn=ignore_children, status=7, timeout=120)
+
+
 def test_a_daemon_is_neither_waited_for_nor_killed():
     with started("sh", "-c", "sleep 100 >/dev/null & echo $!") as (process, daemon):
         assert process.wait(30) == 0

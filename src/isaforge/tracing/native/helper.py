@@ -49,7 +49,8 @@ def imitate(command: Sequence[str], launch: Launch, imitation: Imitation) -> Tra
             with launched(command, launch, before_exec) as process:
                 childs_end.close()
                 with time_limit(launch, helper.terminate) as is_over:
-                    with relay.to(process.pid):
+                    # Where SIGCHLD is ignored, only the tracer learns the status.
+                    with relay.to(process.pid), suppress(ChildProcessError):
                         process.returncode = relay.wait_for(process.pid)
                     trace = _trace_from(helper)
         except BaseException:
@@ -57,7 +58,7 @@ def imitate(command: Sequence[str], launch: Launch, imitation: Imitation) -> Tra
             with helper:
                 helper.kill()
             raise
-    return replace(trace, status=process.returncode, timed_out=is_over.is_set())
+    return replace(trace, timed_out=is_over.is_set())
 
 
 def _start_helper(link: socket.socket, imitation: Imitation) -> subprocess.Popen[bytes]:
