@@ -15,7 +15,8 @@ from isaforge.conda.channels.settings import load_settings
 from isaforge.conda.solver import Solver
 from isaforge.isa.host import host_cpu
 from isaforge.isa.names import level_cpu
-from isaforge.recipes.conda import LICENSE_BUNDLER, RECIPES, Site, may_use_crates
+from isaforge.recipes.conda import RECIPES, Site
+from isaforge.recipes.requirements import LICENSE_BUNDLER, may_use_crates
 from isaforge.spec.matrix import Job, narrowed
 from isaforge.spec.pythons import conda_python
 

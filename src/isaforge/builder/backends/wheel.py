@@ -18,7 +18,9 @@ from isaforge.base.process import run
 from isaforge.base.programs import find_program, require_program
 from isaforge.builder.checks import lost_code
 from isaforge.builder.context import ACTIVATE, BuildContext
-from isaforge.recipes.conda import CONDA_GLIBC, compilers, level_script
+from isaforge.recipes.conda import CONDA_GLIBC
+from isaforge.recipes.requirements import compilers
+from isaforge.recipes.scripts import level_script
 from isaforge.spec.detect.python.project import backend_packages
 from isaforge.spec.markers import name_of
 from isaforge.spec.matrix import Job, narrowed
