@@ -29,7 +29,7 @@ _HOMES = {
     "check_level": "audit.checks.level",
     "parse_cpu": "isa.parse",
     "review": "audit.review",
-    "runs_on": "audit.checks.cpu",
+    "runs_on": "audit.checks.runs",
 }
 _FORMER_NAMES = {"GateError": "LevelError", "GateResult": "LevelCheck", "check_gate": "check_level"}
 
@@ -38,12 +38,12 @@ if TYPE_CHECKING:
     from isaforge.artifacts.model import Unreadable as Unreadable
     from isaforge.audit.artifact import ArtifactAudit as ArtifactAudit
     from isaforge.audit.checks.accepted import Accepted as Accepted
-    from isaforge.audit.checks.cpu import runs_on as runs_on
     from isaforge.audit.checks.level import (
         LevelCheck as LevelCheck,
         LevelError as LevelError,
         check_level as check_level,
     )
+    from isaforge.audit.checks.runs import runs_on as runs_on
     from isaforge.audit.findings import Finding as Finding
     from isaforge.audit.paths import audit_artifact as audit_artifact, audit_paths as audit_paths
     from isaforge.audit.results import BinaryAudit as BinaryAudit, Evidence as Evidence

@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from isal import isal_zlib
 
+from isaforge.artifacts.members import one_line
 from isaforge.base.compression import zstd
 from isaforge.base.errors import IsaforgeError
 
@@ -53,7 +54,8 @@ class Allowance:
     def admit(self, name: str, size: int) -> None:
         if re.match(r"[/\\]|[A-Za-z]:", name) or ".." in re.split(r"[/\\]", name):
             raise IsaforgeError(
-                f"{self._path} has a member that would be unpacked outside its folder: {name}",
+                f"{self._path} has a member that would be unpacked outside its folder: "
+                + one_line(name),
                 "do not install it; tell whoever published it",
             )
         self.spend(members=1, size=size)
@@ -98,7 +100,8 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
                 allowance.admit(info.filename, info.file_size)
                 if not is_plainly_packed(info):
                     raise IsaforgeError(
-                        f"{path}: {info.filename} is encrypted, or compressed but not by deflate",
+                        f"{path}: {one_line(info.filename)} is encrypted,"
+                        " or compressed but not by deflate",
                         _ONLY_IF_TRUSTED,
                     )
                 if not info.filename or not 0 <= info.header_offset < 1 << 62:
@@ -124,7 +127,7 @@ def zip_chunks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[byte
             checksum = isal_zlib.crc32(chunk, checksum)
             yield chunk
     if (size, checksum) != (info.file_size, info.CRC):
-        raise zipfile.BadZipFile(f"{info.filename} does not match its size and checksum")
+        raise zipfile.BadZipFile(f"{one_line(info.filename)} does not match its size and checksum")
 
 
 def tar_members(stream: IO[bytes], path: Path) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:

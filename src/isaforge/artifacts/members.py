@@ -21,6 +21,11 @@ _LARGEST_IN_MEMORY = 8 << 20
 """A larger binary is mapped from a file, so that only its code and tables ever take memory."""
 
 
+def one_line(name: str) -> str:
+    """A name from a stranger's archive, which could otherwise forge a line of a report."""
+    return name.replace("\n", r"\n")
+
+
 def file_state(status: os.stat_result) -> tuple[int, ...]:
     """What changes when a file is written or replaced, even if its date is then set back."""
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
@@ -66,7 +71,7 @@ class PackedMember:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
             raise IsaforgeError(
-                f"no room in {tempfile.gettempdir()} to unpack {self.name}",
+                f"no room in {tempfile.gettempdir()} to unpack {one_line(self.name)}",
                 f"free {self.size >> 20} MiB there, or name another folder in TMPDIR",
             ) from error
 

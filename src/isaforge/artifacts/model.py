@@ -10,7 +10,7 @@ from typing import Literal
 
 from isaforge.artifacts.bundle import BundledBuild
 from isaforge.artifacts.claims import NO_CLAIM, Claim
-from isaforge.artifacts.members import Member
+from isaforge.artifacts.members import Member, one_line
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.text import redact
 
@@ -39,8 +39,8 @@ class Artifact:
     def title(self) -> str:
         if self.name:
             label = f"[{self.build}]" if self.build and self.kind == "wheel" else None
-            return " ".join(filter(None, [self.name, self.version, label]))
-        return "files that no package owns" if self.environment else self.path
+            return one_line(" ".join(filter(None, [self.name, self.version, label])))
+        return "files that no package owns" if self.environment else one_line(self.path)
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,15 @@ class Unreadable:
 
     def as_error(self) -> IsaforgeError:
         return IsaforgeError(self.message, self.remedy)
+
+
+@dataclass(frozen=True)
+class OpenedLock:
+    """A lock file whose packages have been downloaded."""
+
+    path: Path
+    packages: tuple[Path, ...]
+    unread: tuple[Unreadable, ...] = ()
 
 
 Source = Path | Tree

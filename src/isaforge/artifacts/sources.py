@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import codecs
+import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from isaforge.artifacts import conda
@@ -16,12 +18,16 @@ from isaforge.artifacts.environments import (
     is_environment,
 )
 from isaforge.artifacts.folders import tree_contents, walk
+from isaforge.artifacts.lock_names import is_lock_name
 from isaforge.artifacts.members import FileMember
 from isaforge.artifacts.model import Artifact, Contents, Source, Tree, Unreadable
 from isaforge.artifacts.wheel import wheel_contents
 from isaforge.base.errors import IsaforgeError
 
 PACKAGE_SUFFIXES = (".whl", ".conda", ".tar.bz2")
+
+_MAY_BE_A_LOCK = re.compile(r"(?:(?:lock|explicit|spec)[^/]*\.(?:txt|ya?ml|toml)|\.lock)$")
+_VENDORED = re.compile(r"(?:^|/)(?:\.git|node_modules|site-packages)/")
 
 
 def find_sources(path: Path) -> Iterator[Source | Unreadable]:
@@ -37,6 +43,17 @@ def find_sources(path: Path) -> Iterator[Source | Unreadable]:
             yield from _in_folder(path)
     except (IsaforgeError, OSError) as error:
         yield Unreadable.because(path, error)
+
+
+def find_locks(path: Path) -> list[Path]:
+    """`path` if it is a lock file, or those in a folder. An environment's are not its own."""
+    try:
+        if not path.is_dir():
+            return [path] if _is_lock(path) else []
+        found = () if _holds_packages(path) else walk(path, stop_at=_holds_packages)
+        return [path / each for each in found if isinstance(each, str) and _is_own_lock(path, each)]
+    except OSError:  # auditing it says why
+        return []
 
 
 def source_at(path: Path) -> Source:
@@ -103,9 +120,36 @@ def _in_folder(root: Path) -> Iterator[Source | Unreadable]:
             yield from find_sources(found)
         elif found.endswith(PACKAGE_SUFFIXES):
             yield root / found
+        elif _is_own_lock(root, found):
+            message = f"{root / found} is a lock file, whose packages were not downloaded"
+            yield Unreadable(str(root / found), message, "give it to `isaforge audit`")
         else:
             loose.append(found)
     yield Tree(Artifact(str(root), "folder"), root, tuple(loose))
+
+
+def _is_own_lock(root: Path, name: str) -> bool:
+    """Whether a file that a walk came to is a lock of the project's, not of what it vendors."""
+    return (
+        _MAY_BE_A_LOCK.search(name) is not None
+        and not _VENDORED.search(name)
+        and _is_lock(root / name)
+    )
+
+
+def _is_lock(path: Path) -> bool:
+    if path.name.endswith(PACKAGE_SUFFIXES) or not path.is_file():
+        return False
+    if is_lock_name(path.name):
+        return True
+    with suppress(OSError), path.open("rb") as stream:
+        head = stream.read(64)
+        # The reader of locks takes longer to import than a small audit takes.
+        if b"\0" not in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            from isaforge.artifacts.locks import is_lock_file
+
+            return is_lock_file(path)
+    return False
 
 
 def _holds_packages(folder: Path) -> bool:

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from isaforge.artifacts.model import Artifact, Unreadable
-from isaforge.audit.results import NO_SCRIPTS, BinaryAudit, Doubt, Evidence, Hazard, Scripts
+from isaforge.audit.results import (
+    NO_SCRIPTS,
+    BinaryAudit,
+    Doubt,
+    Evidence,
+    Hazard,
+    Scripts,
+    SmokeTest,
+)
 from isaforge.isa.features import level_covering, level_of
 
 
@@ -68,6 +76,8 @@ class ArtifactAudit(Artifact):
     """Where it crashes on some CPUs that have all that it `requires`."""
     doubts: tuple[Doubt, ...] = ()
     scripts: Scripts = NO_SCRIPTS
+    smoke_tests: tuple[SmokeTest, ...] = ()
+    """Empty unless it was run."""
 
     @property
     def level(self) -> int | None:

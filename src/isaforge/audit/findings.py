@@ -16,6 +16,7 @@ Check = Literal[
     "architecture",
     "unanalysed",
     "doubt",
+    "run",
     "no-level",
     "side-module",
     "unused",

@@ -68,6 +68,18 @@ class Doubt:
 
 
 @dataclass(frozen=True)
+class SmokeTest:
+    """What came of running some of an artifact's code as one CPU."""
+
+    target: str
+    """What was done: "importing numpy"."""
+    outcome: Literal["passed", "crashed", "refused", "broken", "inconclusive"]
+    """`refused`: it failed without crashing, as that CPU alone. `broken`: it fails as any."""
+    message: str
+    cpu: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Answer:
     """An exported function or variable that tells other binaries about the CPU."""
 
@@ -145,6 +157,17 @@ class BinaryAudit:
             return frozenset()
         exported = (each.feature for each in self.evidence if each.scope == "exports")
         return self.requires.union(exported) - self.uncalled - self.half_precision
+
+    @property
+    def on_loading(self) -> frozenset[str]:
+        """The features without which it cannot even be loaded."""
+        # In a program, what `main` always runs is certain too.
+        is_library = self.linkage.role != "executable"
+        return frozenset(
+            each.feature
+            for each in self.evidence
+            if each.scope == "loading" or (is_library and each.certainty == "certain")
+        )
 
     @property
     def if_used(self) -> frozenset[str]:

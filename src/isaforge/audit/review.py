@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 
-from isaforge.artifacts.model import Unreadable
+from isaforge.artifacts.model import OpenedLock, Unreadable
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.cpu import check_claim, check_cpu, check_host
 from isaforge.audit.checks.gpu import check_gpu
@@ -14,10 +17,13 @@ from isaforge.audit.checks.tags import TagTarget, check_tags
 from isaforge.audit.checks.variants import check_variants
 from isaforge.audit.findings import Finding
 from isaforge.audit.paths import Paths, audit_paths, path_list
+from isaforge.audit.usage.assembly import together
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.host import host_cpu, host_is_x86_64
+
+_Audited = tuple[list[ArtifactAudit], list[Unreadable], dict[str, str]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +49,8 @@ class Review:
     findings: tuple[Finding, ...]
     unreadable: tuple[Unreadable, ...]
     """The inputs, and the binaries inside them, that could not be read."""
+    locked_by: Mapping[str, str] = field(default_factory=dict)
+    """By the path of a downloaded package, the lock file that named it."""
 
     @property
     def ok(self) -> bool:
@@ -58,45 +66,96 @@ def review(
     cache: bool = True,
     jobs: int | None = None,
     progress: Progress = SILENT,
+    locks: Sequence[OpenedLock] = (),
 ) -> Review:
-    """Audit `paths`, and judge what is there. `against` holds the release before."""
+    """Audit `paths`, and judge what is there. `against` holds the release before.
+
+    Nothing is downloaded, so a lock file at those paths is unreadable unless it is among `locks`.
+    """
     given, earlier = list(dict.fromkeys(path_list(paths))), path_list(against)
     # `dist/*` names a release's variants.json along with its wheels.
     indexes = [path for path in given if path.name.endswith("-variants.json") and path.is_file()]
     inputs = [path for path in given if path not in indexes] or given
 
-    audits, unreadable = _sorted_out(audit_paths(inputs, cache=cache, jobs=jobs, progress=progress))
-    host = host_cpu() if not target.cpu and host_is_x86_64() else None
-    findings = [finding for audit in audits for finding in _check(audit, target, host)]
+    def audit(places: Sequence[Path]) -> _Audited:
+        return _audit(
+            places, locks, partial(audit_paths, cache=cache, jobs=jobs, progress=progress)
+        )
+
+    audits, unreadable, locked_by = audit(inputs)
+    audits = _in_company(audits, locked_by, loose_too=target.cpu is not None)
+    findings = []
     for result in dict.fromkeys(check_variants(audits, indexes)):
         if isinstance(result, Unreadable):
             unreadable.append(result)
         else:
             findings.append(result)
     if earlier:
-        before, lost = _sorted_out(audit_paths(earlier, cache=cache, jobs=jobs, progress=progress))
+        before, lost, _ = audit(earlier)
         unreadable += lost
         findings += check_against(audits, before)
-    return Review(target, host, tuple(audits), tuple(dict.fromkeys(findings)), tuple(unreadable))
+    host = host_cpu() if not target.cpu and host_is_x86_64() else None
+    return revised(Review(target, host, (), tuple(findings), tuple(unreadable), locked_by), audits)
 
 
-def _check(audit: ArtifactAudit, target: Target, host: Cpu | None) -> Iterator[Finding]:
-    if host:
-        yield from check_host(audit, host)
-    yield from check_cpu(audit, target.cpu) if target.cpu else check_claim(audit)
-    if target.gpu:
-        yield from check_gpu(audit, target.gpu)
-    yield from check_tags(audit, target)
+def revised(review: Review, audits: Sequence[ArtifactAudit]) -> Review:
+    """A review of `audits`, which keeps what `review` found by comparing its artifacts."""
+    outdated = set(_findings(review))
+    review = replace(review, artifacts=tuple(audits))
+    kept = (each for each in review.findings if each not in outdated)
+    return replace(review, findings=tuple(dict.fromkeys([*_findings(review), *kept])))
 
 
-def _sorted_out(
-    results: Iterable[ArtifactAudit | Unreadable],
-) -> tuple[Sequence[ArtifactAudit], list[Unreadable]]:
-    audits, unreadable = [], []
-    for result in results:
-        if isinstance(result, Unreadable):
-            unreadable.append(result)
-            continue
-        audits.append(result)
-        unreadable += result.unreadable
-    return audits, unreadable
+def _findings(review: Review) -> Iterator[Finding]:
+    target = review.target
+    for_x86 = {audit.name for audit in review.artifacts if audit.level is not None}
+    for audit in review.artifacts:
+        lock = review.locked_by.get(audit.path)
+        if review.host:
+            yield from check_host(audit, review.host, lock)
+        # An installer passes over a release's wheels for other architectures.
+        is_passed_over = audit.level is None and audit.kind == "wheel" and audit.name in for_x86
+        if target.cpu and not is_passed_over:
+            yield from check_cpu(audit, target.cpu, lock)
+        else:
+            yield from check_claim(audit)
+        if target.gpu:
+            yield from check_gpu(audit, target.gpu)
+        yield from check_tags(audit, target)
+
+
+def _audit(
+    paths: Sequence[Path],
+    locks: Sequence[OpenedLock],
+    audit: Callable[[Sequence[Path]], Iterable[ArtifactAudit | Unreadable]],
+) -> _Audited:
+    """The artifacts at `paths`, and after them those of the lock files that are there."""
+    opened = {str(lock.path): lock for lock in locks}
+    met = [str(path) for path in paths if str(path) in opened]
+    results = list(audit([path for path in paths if str(path) not in opened]))
+    met += [each.path for each in results if each.path in opened]
+    results = [each for each in results if each.path not in opened]
+
+    locked_by = {str(package): lock for lock in met for package in opened[lock].packages}
+    results += [each for lock in dict.fromkeys(met) for each in opened[lock].unread]
+    results += audit(list(map(Path, locked_by))) if locked_by else ()
+    audits = [each for each in results if isinstance(each, ArtifactAudit)]
+    unreadable = [each for each in results if isinstance(each, Unreadable)]
+    return audits, unreadable + [gap for each in audits for gap in each.unreadable], locked_by
+
+
+def _in_company(
+    audits: Sequence[ArtifactAudit], locked_by: Mapping[str, str], *, loose_too: bool
+) -> list[ArtifactAudit]:
+    """Judge together the packages of one lock, unless two of them could not both be installed."""
+    groups: dict[str | None, list[ArtifactAudit]] = defaultdict(list)
+    for audit in audits:
+        if audit.name and not audit.environment and (loose_too or audit.path in locked_by):
+            groups[locked_by.get(audit.path)].append(audit)
+    judged = {
+        audit.path: audit
+        for group in groups.values()
+        if len({each.name for each in group}) == len(group)
+        for audit in together(group)
+    }
+    return [judged.get(audit.path, audit) for audit in audits]

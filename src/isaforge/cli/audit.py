@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from isaforge.base.errors import IsaforgeError
-from isaforge.cli.shared import CPU, Exit, example, html_option, json_option
+from isaforge.cli.shared import CPU, PATH, Exit, example, html_option, json_option
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from pathlib import Path
 
-    from isaforge.artifacts.model import Unreadable
-    from isaforge.base.progress import Progress
     from isaforge.isa.cpu import Cpu
-
-_PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command(
@@ -30,14 +23,17 @@ _PATH = click.Path(path_type=Path, readable=False)
         "isaforge audit new.whl --against old.whl",
     ),
 )
-@click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]...")
+@click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
 @click.option("--cpu", type=CPU, help="Hold each artifact against this CPU, not against its claim.")
+@click.option(
+    "--run", is_flag=True, help="Also import and start it as that CPU. This runs its code."
+)
 @click.option("--gpu", metavar="CC", help="Check CUDA code against this compute capability.")
 @click.option("--python", metavar="X.Y", help="Fail a wheel whose tags do not fit this Python.")
 @click.option("--glibc", metavar="X.Y", help="Fail a wheel whose tags do not fit this glibc.")
 @click.option(
     "--against",
-    type=_PATH,
+    type=PATH,
     metavar="OLD",
     multiple=True,
     help="Fail where more is needed than in this earlier release. May be repeated.",
@@ -52,6 +48,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 def command(
     paths: tuple[Path, ...],
     cpu: Cpu | None,
+    run: bool,
     gpu: str | None,
     python: str | None,
     glibc: str | None,
@@ -64,12 +61,14 @@ def command(
 ) -> None:
     """Say which CPU features artifacts really require.
 
-    A PATH is a wheel, a conda package, a binary, a folder, an environment, or a conda or pixi lock
-    file. With none, the active environment is audited. Nothing in it is run or imported.
+    A PATH is a wheel, a conda package, a binary, a folder, an environment, or a lock file. With
+    none, the active environment is audited. Nothing in it is run, unless --run is given.
     """
     from isaforge.artifacts.environments import active_environment
     from isaforge.audit.checks.gpu import parse_capability
     from isaforge.audit.review import Target, review
+    from isaforge.conda.locked import open_locks
+    from isaforge.isa.host import host_cpu
     from isaforge.report import terminal
     from isaforge.report.audit.document import audit_document
     from isaforge.report.audit.text import show_review
@@ -77,18 +76,23 @@ def command(
     from isaforge.report.progress import TerminalProgress
 
     capability = None if gpu is None else parse_capability(gpu)
-    target = Target(cpu=cpu, gpu=capability, python=python, glibc=glibc)
+    target = Target(
+        cpu=cpu or (host_cpu() if run else None), gpu=capability, python=python, glibc=glibc
+    )
     progress = TerminalProgress()
-    unfetched: list[Unreadable] = []
     result = review(
-        _unlocked(paths, progress, unfetched) if paths else [active_environment()],
+        paths or [active_environment()],
         target,
-        against=_unlocked(against, progress, unfetched),
+        against=against,
         cache=not no_cache,
         jobs=jobs,
         progress=progress,
+        locks=open_locks([*paths, *against], python, glibc, progress),
     )
-    result = replace(result, unreadable=(*unfetched, *result.unreadable))
+    if run:
+        from isaforge.confirm.settling import settle
+
+        result = settle(result, progress)
 
     if as_json:
         print_json(audit_document(result))
@@ -102,41 +106,3 @@ def command(
         terminal.error(unreadable.as_error())
     if not result.ok:
         raise click.exceptions.Exit(Exit.INCOMPLETE if result.unreadable else Exit.FINDING)
-
-
-def _unlocked(
-    paths: Iterable[Path], progress: Progress, failures: list[Unreadable]
-) -> Iterator[Path]:
-    """`paths`, with each lock file's packages in its place. Adds to `failures`."""
-    from isaforge.artifacts.model import Unreadable
-
-    for path in paths:
-        try:
-            yield from _locked_packages(path, progress) if _may_be_a_lock(path) else [path]
-        except (IsaforgeError, OSError) as error:
-            failures.append(Unreadable.because(path, error))
-
-
-def _may_be_a_lock(path: Path) -> bool:
-    """Asked first, because the reader of locks takes longer to import than a small audit takes."""
-    from isaforge.artifacts.sources import PACKAGE_SUFFIXES
-    from isaforge.binary.formats import HEAD_SIZE, is_binary
-
-    if path.name.endswith(PACKAGE_SUFFIXES) or not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return not is_binary(stream.read(HEAD_SIZE))
-
-
-def _locked_packages(path: Path, progress: Progress) -> list[Path]:
-    from isaforge.artifacts.locks import is_lock_file, read_lock
-
-    if not is_lock_file(path):
-        return [path]
-
-    from isaforge.conda.channels.downloads import fetch_files
-
-    lock = read_lock(path)
-    for sentence in lock.skipped:
-        progress.warn(f"{path}: not audited: {sentence}")
-    return fetch_files(lock.packages, progress)

@@ -1,7 +1,10 @@
 """Which of a package's binaries decide what it requires."""
 
+from dataclasses import replace
+
 import pytest
 
+from isaforge import parse_cpu, runs_on
 from support.binaries import audit_code, binary, optional
 
 
@@ -102,3 +105,32 @@ def test_one_module_among_many_may_need_v2_for_itself(odd_one, others, is_side):
     code = audit_code({"p/lite.so": odd_one} | binaries)
     assert code.binaries[0].side == code.binaries[0].optional == is_side
     assert code.requires == (set() if is_side else odd_one.requires)
+
+
+def test_code_that_cannot_be_read_leaves_no_doubt_in_a_build_for_a_newer_cpu():
+    unread = replace(binary(), unanalysed=("an instruction that cannot be decoded",))
+    assert not audit_code({"libm_def.so": binary(), "libm_avx10.so": unread}).unanalysed
+    assert audit_code({"libm_def.so": binary(), "libm_core.so": unread}).unanalysed
+
+
+@pytest.mark.parametrize(("checks_cpu", "requires"), [(True, set()), (False, {"avx2"})])
+def test_kernels_in_a_library_of_their_own_need_no_sibling_if_their_user_checks(
+    checks_cpu, requires
+):
+    user = binary(needed=("libwide_avx2.so",), checks_cpu=checks_cpu)
+    assert audit_code({"m.so": user, "libwide_avx2.so": binary("avx2")}).requires == requires
+
+
+@pytest.mark.parametrize(
+    ("role", "checks_cpu", "answer"),
+    [
+        ("module", True, "unsure"),
+        ("library", False, "unsure"),
+        ("library", True, "yes"),
+        ("executable", False, "yes"),
+    ],
+)
+def test_a_build_that_crashes_on_loading_needs_a_chooser_in_sight(role, checks_cpu, answer):
+    fatal = binary("avx2", certainty="certain", role=role)
+    audit = audit_code({"p/m_sse2": binary(role=role, checks_cpu=checks_cpu), "p/m_avx2": fatal})
+    assert [runs_on(audit, parse_cpu(cpu)) for cpu in ("nehalem", "haswell")] == [answer, "yes"]

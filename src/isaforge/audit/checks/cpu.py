@@ -53,6 +53,7 @@ def check_cpu(audit: ArtifactAudit, cpu: Cpu, lock: str | None = None) -> Iterat
     else:
         yield from (_doubted(audit, each, cpu, lock) for each in doubts_on(audit, cpu))
     yield from _unread(audit, must_run=True)
+    yield from _unsettled(audit, crashes=verdict.runs == "no")
     yield from check_side_needs(audit, cpu.lacks)
     yield from _unused(audit, cpu.lacks)
 
@@ -152,6 +153,15 @@ def _doubted(audit: ArtifactAudit, doubt: Doubt, cpu: Cpu, lock: str | None) -> 
         run = command_line(["isaforge", "run", *cpu_options([cpu]), "--"])
         remedy = f"run your own work as that CPU: {run} COMMAND"
     return Finding(audit.path, "doubt", message, remedy, warning=True)
+
+
+def _unsettled(audit: ArtifactAudit, *, crashes: bool) -> Iterator[Finding]:
+    """The smoke tests that came to no verdict on it: they failed anyway, or in another package."""
+    for test in audit.smoke_tests:
+        if test.outcome != "passed" and not crashes:
+            word = "crashed" if test.outcome == "crashed" else "settled nothing"
+            message = f"{test.target[0].upper()}{test.target[1:]} {word}: {test.message}."
+            yield Finding(audit.path, "run", message, warning=True)
 
 
 def _unread(audit: ArtifactAudit, *, must_run: bool) -> Iterator[Finding]:

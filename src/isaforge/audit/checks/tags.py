@@ -45,6 +45,10 @@ def tag_misfits(name: WheelName, target: TagTarget = HOST) -> list[str]:
     return [misfit for misfit in misfits if misfit]
 
 
+def is_for_another_platform(name: WheelName, target: TagTarget) -> bool:
+    return _platform_misfit(name, target.glibc) is not None
+
+
 def check_tags(audit: ArtifactAudit, target: TagTarget) -> Iterator[Finding]:
     """Wheels for other machines are audited every day, so only a named target can fail one."""
     if not (name := WheelName.of(audit.path)):

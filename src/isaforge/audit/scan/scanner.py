@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from functools import partial
 
-from isaforge.artifacts.members import FileMember, Member
+from isaforge.artifacts.members import FileMember, Member, one_line
 from isaforge.artifacts.model import Contents
 from isaforge.audit.artifact import Gap, Scan
 from isaforge.audit.checks.accepted import Accepted, symbols_accepted_in
@@ -66,11 +66,11 @@ class Scanner:
         for name, outcome in self._outcomes(contents, advance):
             files += 1
             if isinstance(outcome, BinaryAudit):
-                binaries[name] = outcome
+                binaries[one_line(name)] = outcome
             elif isinstance(outcome, Scripts):
                 scripts |= outcome
             elif outcome:
-                gaps.append(outcome)
+                gaps.append(Gap(one_line(name), outcome.kind, one_line(outcome.reason)))
         return Scan(binaries, gaps, files, scripts)
 
     def _outcomes(

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from posixpath import basename
 
-from isaforge.audit.results import BinaryAudit, Doubt
+from isaforge.audit.results import Doubt
 from isaforge.audit.usage.builds import with_modest_runtime, with_modest_sibling
 from isaforge.audit.usage.links import Installed, Links
 from isaforge.audit.usage.names import is_in_sysroot, is_test_file, module_name, named_for_cpu
@@ -91,7 +91,7 @@ def _is_imported_regardless(file: Installed, checks_cpu: bool) -> bool:
     if binary.linkage.role != "module" or module_name(binary.path) not in scripts.imported:
         return False
     may_choose = checks_cpu or scripts.choose or binary.linkage.checks_cpu
-    return bool(_on_loading(binary)) or not may_choose
+    return bool(binary.on_loading) or not may_choose
 
 
 def _doubt_about_choice(file: Installed, checks_cpu: bool) -> Doubt | None:
@@ -105,13 +105,13 @@ def _doubt_about_choice(file: Installed, checks_cpu: bool) -> Doubt | None:
     if is_seen or role == "executable" or "glibc-hwcaps/" in binary.path:
         return None
     reason = f"loading {binary.path} would crash, and what chooses among its builds cannot be read"
-    return Doubt(reason, fatal, on_loading=True) if (fatal := _on_loading(binary)) else None
+    return Doubt(reason, fatal, on_loading=True) if (fatal := binary.on_loading) else None
 
 
 def _is_linked_harmlessly(build: Installed, links: Links) -> bool:
     """Whether loading it runs nothing new, and what links it can check the CPU before a call."""
     can_check = any(each.binary.linkage.checks_cpu for each in links.users(build))
-    return can_check and not _on_loading(build.binary)
+    return can_check and not build.binary.on_loading
 
 
 def _side_modules(files: Sequence[Installed], links: Links) -> dict[Installed, Aside]:
@@ -125,13 +125,8 @@ def _side_modules(files: Sequence[Installed], links: Links) -> dict[Installed, A
         each.binary.linkage.role == "module"
         and each.binary.requires <= level_features(2)
         and not links.users(each)
-        and _on_loading(each.binary) <= CONDA_FLOOR
+        and each.binary.on_loading <= CONDA_FLOOR
         for each in needy
     ):
         return dict.fromkeys(needy, Aside(f"it is one of {len(modules)} modules", side=True))
     return {}
-
-
-def _on_loading(binary: BinaryAudit) -> frozenset[str]:
-    fatal = (e for e in binary.evidence if e.certainty == "certain" or e.scope == "loading")
-    return frozenset(each.feature for each in fatal)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from isaforge.audit.results import BinaryAudit, Doubt, Hazard
+from isaforge.artifacts.members import one_line
+from isaforge.audit.results import BinaryAudit, Doubt, Evidence, Hazard
 from isaforge.audit.usage.calls import Calls
 from isaforge.audit.usage.links import Installed, PackageCode
 from isaforge.audit.usage.loading import Aside, set_aside
@@ -34,9 +35,14 @@ def audit_code(packages: Sequence[PackageCode]) -> list[CodeAudit]:
 
 def placed(binary: BinaryAudit, path: str) -> BinaryAudit:
     """The verdict on some bytes, as that on a file of a package."""
-    hazards = (replace(h, evidence=replace(h.evidence, file=path)) for h in binary.hazards)
-    evidence = (replace(each, file=path) for each in binary.evidence)
-    return replace(binary, path=path, evidence=tuple(evidence), hazards=tuple(hazards))
+
+    def there(evidence: Evidence) -> Evidence:
+        function = evidence.function and one_line(evidence.function)
+        call_path = tuple(map(one_line, evidence.call_path))
+        return replace(evidence, file=path, function=function, call_path=call_path)
+
+    hazards = tuple(replace(each, evidence=there(each.evidence)) for each in binary.hazards)
+    return replace(binary, path=path, evidence=tuple(map(there, binary.evidence)), hazards=hazards)
 
 
 def _summed(files: Sequence[Installed], aside: dict[Installed, Aside], calls: Calls) -> CodeAudit:

@@ -18,23 +18,22 @@ from isaforge.audit.checks.gpu import (
     runs_on_gpu,
     target_names,
 )
-from isaforge.audit.checks.runs import lacking, runs_on
+from isaforge.audit.checks.runs import OBSERVED, doubts_on, lacking, runs_on
 from isaforge.audit.findings import Finding
-from isaforge.audit.results import BinaryAudit, Evidence
+from isaforge.audit.results import BinaryAudit, Hazard
 from isaforge.audit.review import Review, Target
-from isaforge.audit.wording import cpu_phrase, need_phrase, promise_phrase
+from isaforge.audit.wording import cpu_phrase, hazard_phrase, need_phrase, promise_phrase
 from isaforge.base.text import counted
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_name, ordered
-from isaforge.isa.names import generations, level_cpu
 from isaforge.report import terminal
+from isaforge.report.audit.evidence import show_evidence
+from isaforge.report.audit.order import FEW, sections
+from isaforge.report.audit.summary import show_summary
 from isaforge.report.audit.table import STYLES, show_generations
 from isaforge.report.terminal import BAD, GOOD, QUIET, UNSURE, say, styled
 
-_FEW = 4
-"""Up to so many artifacts are each shown in full. Of more, only those with something to say."""
 _WARNINGS_SHOWN = 3
-_LONGEST_SYMBOL = 72
 _CLAIM_SOURCES = {
     "default": "by default",
     "floor": "conda-forge's floor",
@@ -47,24 +46,30 @@ _CLAIM_SOURCES = {
 def show_review(review: Review, *, verbose: bool = False) -> None:
     if not review.artifacts:
         return
-    findings: dict[str, list[Finding]] = {}
-    for finding in sorted(review.findings, key=lambda finding: finding.warning):
-        findings.setdefault(finding.path, []).append(finding)
-    in_full = verbose or len(review.artifacts) <= _FEW
+    shown, others = sections(review, every=verbose)
+    in_full = verbose or len(shown) <= FEW
     view = _View(review.target, review.host, in_full, verbose)
-    names = _distinct_names(review.artifacts)
+    audits = [section.audit for section in shown]
+    names = _distinct_names(audits)
 
-    said: set[str] = set()
-    for name, audit in zip(names, review.artifacts, strict=True):
-        own = findings.get(audit.path, [])
-        if in_full or any(each.check != "tags" or not each.warning for each in own):
-            view.show(audit, name, own, said)
+    # A step that mends a whole environment comes last, where a long report's reader sees it.
+    wholes = (
+        each for each in shown if each.audit.environment or each.audit.path in review.locked_by
+    )
+    steps = (f.remedy for each in wholes for f in each.findings if f.check in ("cpu", "doubt"))
+    last = list(dict.fromkeys(filter(None, steps)))
+    said = set(last)
+    for name, section in zip(names, shown, strict=True):
+        if in_full or any(each.check != "tags" or not each.warning for each in section.findings):
+            view.show(section.audit, name, section.findings, said)
             say()
 
-    show_generations(list(zip(names, review.artifacts, strict=True)), in_full=in_full)
+    show_generations(list(zip(names, audits, strict=True)), in_full=in_full)
     if len(review.artifacts) > 1 or review.unreadable:
         say()
-        _show_summary(review)
+        show_summary(review, others)
+    for step in last:
+        terminal.next_step(step)
     cpu = review.target.cpu or review.host
     if cpu and cpu.may_hide_features and any(each.check == "cpu" for each in review.findings):
         say(styled("That CPU is a virtual one, and may be hiding features.", UNSURE))
@@ -86,11 +91,11 @@ class _View:
         for evidence, alike in groupby(failures, lambda failure: failure.evidence):
             for failure in alike:
                 say(styled(failure.message, BAD))
-            self._show_evidence(evidence)
+            show_evidence(evidence, verbose=self.verbose)
         if not failures:
             say(self._verdict(audit, name))
             if self.in_full:
-                self._show_evidence(audit.evidence)
+                show_evidence(audit.evidence, verbose=self.verbose)
         if self.in_full:
             terminal.fields(self._facts(audit))
         elif name not in (audit.title, audit.path):
@@ -105,7 +110,8 @@ class _View:
         warnings = [f for f in findings if f.warning and not (f.check == "cpu" and self.in_full)]
         shown = warnings if self.verbose else warnings[:_WARNINGS_SHOWN]
         for warning in shown:
-            say(styled("  warning: ", UNSURE), warning.message)
+            label = ("  note: ", QUIET) if warning.check == "unused" else ("  warning: ", UNSURE)
+            say(styled(*label), warning.message)
         if hidden := len(warnings) - len(shown):
             say(styled(f"  and {counted(hidden, 'more warning')}, which --verbose shows", QUIET))
         for finding in findings:
@@ -118,16 +124,20 @@ class _View:
             return styled(f"{name} is not for x86-64.", UNSURE)
         if audit.unanalysed:
             return styled(f"{name} shows no fault, but was only analysed in part.", UNSURE)
+        cpu = self.target.cpu
+        if doubts_on(audit, cpu) if cpu else audit.open_doubts:
+            return styled(f"{name} shows no fault, but leaves a doubt.", UNSURE)
         if not audit.files and not audit.name:
             return styled(f"{name} is empty.", UNSURE)
         if not audit.binaries:
             code = "native code that runs as it stands" if audit.gaps else "native code"
             return styled(f"{name} has no {code}.", GOOD)
-        if cpu := self.target.cpu:
+        if cpu:
             return styled(f"{name} runs on {cpu_phrase(cpu)}.", GOOD)
-        if not audit.requires:
+        if not audit.requires and not audit.hazards:
             return styled(f"{name} runs on every x86-64 CPU.", GOOD)
-        return styled(f"{name} keeps its claim: it requires {need_phrase(audit.requires)}.", GOOD)
+        needs = need_phrase(audit.requires) or "nothing beyond SSE2"
+        return styled(f"{name} keeps its claim: it requires {needs}.", GOOD)
 
     def _facts(self, audit: ArtifactAudit) -> dict[str, str | Text]:
         facts: dict[str, str | Text] = {"path": audit.path if audit.name else ""}
@@ -137,6 +147,7 @@ class _View:
             facts |= {
                 "level": level_name(audit.level),
                 "requires": " ".join(ordered(audit.requires)) or "nothing beyond SSE2",
+                "crashes on": "; ".join(dict.fromkeys(map(hazard_phrase, _checks_at_fault(audit)))),
                 "dispatched": " ".join(ordered(audit.dispatched)),
                 "bundled": ", ".join(f"v{build.level}" for build in audit.builds),
                 "claim": f"{promise_phrase(audit.claim)} ({source}){broken}",
@@ -148,6 +159,7 @@ class _View:
             "CUDA SASS": target_names(code, "sass"),
             "CUDA PTX": target_names(code, "ptx"),
             "that GPU": _on_gpu(audit, self.target.gpu) if self.target.gpu else "",
+            "tried": "; ".join(f"{each.target}: {each.outcome}" for each in audit.smoke_tests),
             "binaries": _binaries(audit) or ("none" if not audit.name else ""),
             "not analysed": f"static libraries: {self._some(static)}" if static else "",
         }
@@ -157,43 +169,14 @@ class _View:
             return ", ".join(names)
         return f"{names[0]} and {len(names) - 1} more"
 
-    def _show_evidence(self, evidence: Sequence[Evidence]) -> None:
-        """For the feature that most CPUs lack, after any other evidence that is more certain."""
-        by_feature: dict[str, Evidence] = {}
-        for each in evidence:
-            by_feature.setdefault(each.feature, each)
-        shown = list(by_feature.values())
-        if shown and not self.verbose:
-            rarest = max(shown, key=lambda each: _generations_without(each.feature))
-            shown = [rarest] if rarest.certainty == shown[0].certainty else [shown[0], rarest]
-        for each in shown:
-            say(
-                "  ",
-                styled(f"{display([each.feature])}, {each.certainty}", "bold"),
-                f": {each.reason}.",
-            )
-            say(f"    {each.file}")
-            if each.instruction:
-                place = self._symbol(each.function) if each.function else f"{each.address or 0:#x}"
-                word = " in " if each.function else " at "
-                say("    ", styled(each.instruction, "cyan"), styled(word, QUIET), place)
-            if len(each.call_path) > 1:
-                path = " > ".join(map(self._symbol, each.call_path))
-                say(styled("    reached by ", QUIET), path)
 
-    def _symbol(self, name: str) -> str:
-        if self.verbose or len(name) <= _LONGEST_SYMBOL:
-            return name
-        return name[: _LONGEST_SYMBOL - 3] + "..."
-
-
-def _generations_without(feature: str) -> int:
-    return sum(feature not in cpu.features for cpu in generations())
+def _checks_at_fault(audit: ArtifactAudit) -> list[Hazard]:
+    return [each for each in audit.hazards if each.evidence.rule != OBSERVED]
 
 
 def _show_binary(binary: BinaryAudit) -> None:
     notes = [" ".join(ordered(binary.requires))] if binary.requires else []
-    notes += ["a side module" if binary.side else "loaded by choice"] if binary.optional else []
+    notes += [binary.why_unused or "loaded by choice"] if binary.optional or binary.uncalled else []
     notes += [" ".join(map(str, binary.cuda.targets))] if binary.cuda else []
     level = f"v{binary.level}" if binary.level else binary.architecture
     say(f"    {level}  {binary.path}", styled(f"  ({'; '.join(notes)})" if notes else "", QUIET))
@@ -203,7 +186,7 @@ def _binaries(audit: ArtifactAudit) -> str:
     formats = Counter(binary.format for binary in audit.binaries)
     optional = sum(binary.optional for binary in audit.binaries)
     counts = ", ".join(f"{count} {name}" for name, count in formats.items())
-    return counts + (f", of which {optional} loaded by choice" if optional else "")
+    return counts + (f", of which {optional} not always loaded" if optional else "")
 
 
 def _on_host(audit: ArtifactAudit, host: Cpu) -> Text:
@@ -229,38 +212,6 @@ def _on_gpu(audit: ArtifactAudit, capability: int) -> Text:
     return styled(
         f"{card} runs it" + (", once the driver has compiled PTX" if slowly else ""), GOOD
     )
-
-
-def _show_summary(review: Review) -> None:
-    audits, cpu = review.artifacts, review.target.cpu or review.host
-    native = sum(bool(audit.binaries) for audit in audits)
-    places = {audit.environment for audit in audits}
-    place = f" in {audits[0].environment}" if len(places) == 1 and None not in places else ""
-    say(f"{counted(len(audits), 'artifact')}{place}, {native} with native code.")
-    if place:
-        requires = frozenset().union(*(lacking(audit, level_cpu(1)) for audit in audits))
-        say(f"Together they require {need_phrase(requires) or 'nothing beyond x86-64-v1'}.")
-    if cpu:
-        name = cpu_phrase(cpu) if review.target.cpu else f"this CPU, {cpu_phrase(cpu)}"
-        answers: Counter[str] = Counter(runs_on(audit, cpu) for audit in audits)
-        words = {"yes": "will run", "no": "will not", "unsure": "unsure"}
-        counts = [
-            styled(f"{answers[key]} {word}", STYLES[key])
-            for key, word in words.items()
-            if answers[key]
-        ]
-        say(f"On {name}: ", Text(", ").join(counts), ".")
-
-    failed = {finding.path for finding in review.findings if not finding.warning}
-    misfits = {each.path for each in review.findings if each.check == "tags" and each.warning}
-    if misfits and len(audits) > _FEW:
-        say(styled(f"{len(misfits)} cannot be installed here, by their tags.", UNSURE))
-    if failed:
-        say(styled(f"{len(failed)} failed the audit.", BAD))
-    if failed and place and not review.target.cpu:
-        terminal.next_step("see whether another machine is affected, with --cpu CPU")
-    if review.unreadable:
-        say(styled(f"{counted(len(review.unreadable), 'input')} could not be read.", BAD))
 
 
 def _distinct_names(audits: Sequence[ArtifactAudit]) -> list[str]:

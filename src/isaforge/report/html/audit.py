@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
@@ -10,13 +9,15 @@ from isaforge.artifacts.model import Unreadable
 from isaforge.artifacts.subdirs import X86_PLATFORMS
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.cpu import check_claim, check_side_needs
-from isaforge.audit.checks.runs import chosen_build, verdict_on
+from isaforge.audit.checks.runs import OBSERVED, chosen_build, verdict_on
 from isaforge.audit.findings import Finding
 from isaforge.audit.review import Review
-from isaforge.audit.wording import cpu_phrase, leading
+from isaforge.audit.wording import cpu_phrase, hazard_phrase, leading
+from isaforge.base.text import counted
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display
 from isaforge.isa.names import generations
+from isaforge.report.audit.order import sections
 from isaforge.report.html.page import Cell, HtmlPage, Row, write_page
 
 _SUMMARY = "Which CPUs run which package, judged from the machine code."
@@ -24,15 +25,14 @@ _SUMMARY = "Which CPUs run which package, judged from the machine code."
 
 def write_audit_page(path: Path, review: Review) -> None:
     cpus = list(dict.fromkeys(filter(None, [review.target.cpu, *generations()])))
-    findings = defaultdict(list)
-    for finding in review.findings:
-        findings[finding.path].append(finding)
+    shown, others = sections(review)
     audited = {audit.path for audit in review.artifacts}
     rows = [
         *(_unreadable_row(each, cpus) for each in review.unreadable if each.path not in audited),
-        *(_row(audit, cpus, findings[audit.path]) for audit in review.artifacts),
+        *(_row(each.audit, cpus, each.findings) for each in shown),
     ]
-    write_page(path, HtmlPage("Audit", _SUMMARY, cpus, rows))
+    left_out = f" Not shown: {counted(len(others), 'wheel')} for other platforms." if others else ""
+    write_page(path, HtmlPage("Audit", _SUMMARY + left_out, cpus, rows))
 
 
 def write_survey_page(
@@ -71,7 +71,13 @@ def audit_cell(audit: ArtifactAudit, cpu: Cpu) -> Cell:
 def _requirement(audit: ArtifactAudit) -> str:
     if audit.level is None:
         return "another architecture"
-    return display(leading(audit.requires)) if audit.binaries else "no native code"
+    hazards = (
+        f"crashes on {hazard_phrase(each)}"
+        for each in audit.hazards
+        if each.evidence.rule != OBSERVED
+    )
+    needs = dict.fromkeys(filter(None, [display(leading(audit.requires)), *hazards]))
+    return "; ".join(needs) if audit.binaries else "no native code"
 
 
 def _row(audit: ArtifactAudit, cpus: Sequence[Cpu], findings: Sequence[Finding]) -> Row:
