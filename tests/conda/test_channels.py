@@ -14,8 +14,8 @@ import pytest
 from isaforge.base.compression import zstd
 from isaforge.base.errors import IsaforgeError
 from isaforge.conda.channels.opening import open_channels
-from isaforge.conda.selector import SelectorRequest, make_selector
 from isaforge.conda.solver import Solver
+from isaforge.fit.selector import SelectorRequest, make_selector
 from isaforge.isa.names import named_cpu
 from support.channels import Upstream
 from support.programs import isaforge, need, run

@@ -1,4 +1,5 @@
 import asyncio
+import shlex
 import time
 
 import pytest
@@ -10,6 +11,8 @@ from isaforge.conda.solver import Solver, install
 from isaforge.isa.names import GENERATIONS, named_cpu
 from isaforge.isa.parse import parse_cpu
 from support.channels import CARRYLESS, Upstream
+from support.conda import Conda
+from support.forge import installed, small_forge
 from support.packages import compiled, library
 from support.programs import isaforge, isaforge_json
 
@@ -25,6 +28,7 @@ def channel(tmp_path_factory):
     upstream.add("hidden", "1", 2)
     upstream.add("app", "1", 1, depends=["hidden"])
     upstream.add("modern", "1", depends=["__glibc >=2.28"])
+    upstream.add("kernels", "1", depends=["__cuda_arch >=8.0"])
     upstream.add("hash", "1", files={"lib/libhash.so": compiled(CARRYLESS, "-mpclmul")})
     arm = bytearray(library(upstream.folder / "scratch").read_bytes())
     arm[18] = 183  # e_machine: AArch64
@@ -75,14 +79,53 @@ def test_the_report_names_the_package_and_the_way_out(channel, tmp_path):
     options = ["--cpu", "core2", "--audit", "--html", tmp_path / "page.html"]
     shown = isaforge("resolve", "app", "-c", channel, *options, status=1).stdout
     assert "hidden 1 0 will not run on core2: it requires" in shown
-    assert f"Next: isaforge selector app -c {channel}" in shown
+    assert "Next: isaforge resolve app " in shown
     assert "hidden" in (tmp_path / "page.html").read_text()
 
 
-def test_the_way_out_is_for_the_package_that_brings_the_offender_in(channel):
-    cpus = [named_cpu("core2"), named_cpu("nehalem")]
-    old, newer = resolve(["demo", "app"], solver(channel), cpus, audit=True).outcomes
-    assert (old.to_select, newer.to_select) == ("app", None)
+def test_the_advice_ends_in_an_environment_that_runs(tmp_path):
+    def advised(result):
+        return shlex.split(result.stdout.rpartition("Next: ")[2])
+
+    asked = ["flow", "frames", "python=3.11", "-c", small_forge(tmp_path / "a forge")]
+    first = isaforge("resolve", *asked, "--cpu", "core2", "--cpu", "haswell", "--audit", status=1)
+    second = isaforge(*advised(first)[1:])
+    conda = Conda(tmp_path / "conda")
+    program, *arguments = advised(second)
+    conda(*arguments, CONDA_ENVS_DIRS=tmp_path, CONDA_OVERRIDE_ARCHSPEC="haswell")
+    assert program == "conda"
+    assert installed(tmp_path / "flow")["flow"] == "2.0 cpu_py311_4"
+    isaforge("audit", tmp_path / "flow", "--cpu", "core2")
+
+
+def test_ten_packages_fit_in_a_narrow_terminal(tmp_path):
+    upstream, names = Upstream(tmp_path), [f"package-{number}" for number in range(10)]
+    for name in names:
+        upstream.add(name, "10.11.12", build="py312h1234567_0")
+    upstream.add(names[0], "11", depends=level_dependency(3))
+    lines = isaforge("resolve", *names, "-c", upstream.publish(level_gate())).stdout.splitlines()
+    assert max(map(len, lines)) <= 80
+    rows = [line.split() for line in lines]
+    assert ["11", "0", "haswell,", "zen3,", "skylake_avx512"] in rows
+    assert ["package-9", "10.11.12", "py312h1234567_0", "all"] in rows
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability", "solves"),
+    [
+        ("12.9", "8.6", True),
+        ("12.9", "9.0a", True),
+        ("12.9", "7.5", False),
+        ("12.9", "", False),
+        ("", "8.6", False),
+    ],
+)
+def test_a_compute_capability_is_given_as_it_is_to_conda(
+    channel, monkeypatch, driver, capability, solves
+):
+    monkeypatch.setenv("CONDA_OVERRIDE_CUDA", driver)
+    monkeypatch.setenv("CONDA_OVERRIDE_CUDA_ARCH", capability)
+    assert outcome("kernels", channel, "haswell").ok is solves
 
 
 def test_a_feature_that_the_gate_takes_for_granted_counts_against_a_cpu_without_it(channel):

@@ -103,7 +103,7 @@ def _stop_as_on_ctrl_c() -> None:
 
 
 def _select(spec: SelectorSpec, channel: Path, options: BuildOptions, as_json: bool) -> None:
-    from isaforge.conda.selector import SelectorRequest, make_selector
+    from isaforge.fit.selector import SelectorRequest, make_selector
     from isaforge.report.conda import selector as report
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress

@@ -40,6 +40,11 @@ if TYPE_CHECKING:
     help="A CPU to solve for. Repeat it for more.  [default: a range of generations]",
 )
 @click.option("--audit", is_flag=True, help="Download and audit each CPU's whole environment.")
+@click.option(
+    "--fit",
+    is_flag=True,
+    help="Add the specs with which it runs on all the CPUs, and print the install command.",
+)
 @html_option
 @json_option
 def command(
@@ -50,6 +55,7 @@ def command(
     platform: str,
     cpus: tuple[Cpu, ...],
     audit: bool,
+    fit: bool,
     html: Path | None,
     as_json: bool,
 ) -> None:
@@ -69,7 +75,14 @@ def command(
     progress = TerminalProgress()
     opened = open_channels([*channels, *channels_in(*specs)], override=override, progress=progress)
     solver = Solver(opened, System(platform), priority)
-    resolution = resolve(specs, solver, cpus or generations(), audit=audit, progress=progress)
+    cpus, fitted = cpus or tuple(generations()), None
+    if fit:
+        from isaforge.fit.conda.fitting import fit_request
+        from isaforge.fit.conda.source import Request
+
+        fitted = fit_request(Request(specs), solver, cpus, progress=progress)
+        specs = (*specs, *(change.spec for change in fitted.changes))
+    resolution = resolve(specs, solver, cpus, audit=audit or fit, progress=progress)
     if html:
         from isaforge.report.html.resolve import write_resolve_page
 
@@ -77,5 +90,5 @@ def command(
     if as_json:
         print_json(report.document(resolution))
     else:
-        report.show(resolution)
+        report.show(resolution, fitted)
     raise click.exceptions.Exit(Exit.OK if resolution.ok else Exit.FINDING)

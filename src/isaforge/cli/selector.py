@@ -59,7 +59,7 @@ def command(
     The package's whole environment is audited at each level, and a dependency that needs too much
     is held back. Exits 1 where a level has no build that runs.
     """
-    from isaforge.conda.selector import SelectorRequest, make_selector
+    from isaforge.fit.selector import SelectorRequest, make_selector
     from isaforge.report.conda import selector as report
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress

@@ -2,53 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.cpu import lacking
 from isaforge.audit.paths import Unreadable, audit_paths
-from isaforge.audit.results import Evidence
+from isaforge.audit.results import Evidence, Verdict
+from isaforge.audit.usage.assembly import together
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import Progress
 from isaforge.conda.channels.downloads import fetch_files
 from isaforge.conda.channels.records import Record, Shortfall
-from isaforge.isa.cpu import Cpu
 
 
-class Auditor:
-    def __init__(self, progress: Progress) -> None:
-        self.audits: dict[Record, ArtifactAudit] = {}
-        """All that has been audited so far."""
-        self._progress = progress
+def audit_environments(
+    environments: Sequence[Sequence[Record]], progress: Progress
+) -> list[dict[Record, ArtifactAudit]]:
+    """The audit of each package, judged beside the others of its environment."""
+    # The largest goes first, so that the others are done on other cores in the meantime.
+    records = sorted(set().union(*environments), key=lambda each: -(each.size or 0))
+    paths = fetch_files([record.file for record in records], progress)
+    alone = dict(zip(records, audit_files(paths, progress), strict=True))
 
-    def shortfalls(self, records: Iterable[Record], cpu: Cpu) -> tuple[Shortfall, ...]:
-        """Those of `records` whose code needs more than `cpu` has."""
-        records = list(records)
-        self.audit(records)
-        found = (_shortfall(record, self.audits[record], cpu) for record in records)
-        return tuple(filter(None, found))
+    @functools.cache
+    def judged(*environment: Record) -> dict[Record, ArtifactAudit]:
+        return dict(zip(environment, together([alone[each] for each in environment]), strict=True))
 
-    def side_needs(self, records: Iterable[Record], cpu: Cpu) -> tuple[Shortfall, ...]:
-        """Each binary that would crash on `cpu` in some uses, though its package runs."""
-        return tuple(
-            Shortfall(record, missing, _first_for(missing, binary.evidence))
-            for record in records
-            for binary in self.audits[record].binaries
-            if (missing := cpu.lacks(binary.side_needs))
-        )
-
-    def unanalysed(self, records: Iterable[Record]) -> tuple[str, ...]:
-        """A sentence for each piece of their code of which nothing is known."""
-        return tuple(f"{each}: {gap}" for each in records for gap in _gaps(self.audits[each]))
-
-    def audit(self, records: Iterable[Record]) -> None:
-        # The largest goes first, so that the others are done on other cores in the meantime.
-        new = sorted({*records} - self.audits.keys(), key=lambda each: -(each.size or 0))
-        if not new:
-            return
-        paths = fetch_files([record.file for record in new], self._progress)
-        self.audits.update(zip(new, audit_files(paths, self._progress), strict=True))
+    return [judged(*environment) for environment in environments]
 
 
 def audit_files(paths: Sequence[Path], progress: Progress) -> list[ArtifactAudit]:
@@ -64,16 +45,31 @@ def audit_files(paths: Sequence[Path], progress: Progress) -> list[ArtifactAudit
     return audits
 
 
-def _gaps(audit: ArtifactAudit) -> tuple[str, ...]:
-    foreign = ("none of its code is for x86-64",) if audit.level is None else ()
-    return (*foreign, *audit.unanalysed)
+def shortfalls(verdicts: Mapping[Record, Verdict]) -> tuple[Shortfall, ...]:
+    """The packages whose code needs more than the CPU has."""
+    return tuple(
+        Shortfall(record, verdict.lacks, next(iter(verdict.evidence), None))
+        for record, verdict in verdicts.items()
+        if verdict.lacks
+    )
 
 
-def _shortfall(record: Record, audit: ArtifactAudit, cpu: Cpu) -> Shortfall | None:
-    missing = lacking(audit, cpu)
-    evidence = _first_for(missing, audit.evidence)
-    return Shortfall(record, missing, evidence) if missing else None
+def side_needs(verdicts: Mapping[Record, Verdict]) -> tuple[Shortfall, ...]:
+    """Each binary that would crash in some uses, though its package runs."""
+    found: dict[tuple[Record, str], list[Evidence]] = {}
+    for record, verdict in verdicts.items():
+        for evidence in verdict.if_used:
+            found.setdefault((record, evidence.file), []).append(evidence)
+    return tuple(
+        Shortfall(record, frozenset(each.feature for each in evidence), evidence[0])
+        for (record, _), evidence in found.items()
+    )
 
 
-def _first_for(missing: frozenset[str], evidence: Iterable[Evidence]) -> Evidence | None:
-    return next((each for each in evidence if each.feature in missing), None)
+def doubts(verdicts: Mapping[Record, Verdict]) -> tuple[str, ...]:
+    """A sentence for each package that is not said to run, though the CPU lacks nothing for it."""
+    return tuple(
+        f"{record}: {verdict.reason.removeprefix('not analysed: ')}"
+        for record, verdict in verdicts.items()
+        if verdict.runs != "yes" and not verdict.lacks
+    )

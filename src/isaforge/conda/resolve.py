@@ -32,6 +32,7 @@ class Outcome:
     side_needs: tuple[Shortfall, ...] = ()
     """The side modules that would crash if they were used."""
     unanalysed: tuple[str, ...] = ()
+    audits: dict[Record, ArtifactAudit] = field(default_factory=dict)
 
     @property
     def level(self) -> int | None:
@@ -46,18 +47,6 @@ class Outcome:
         return tuple(each for each in found if each.missing)
 
     @property
-    def to_select(self) -> str | None:
-        """The package asked for that is, or brings in, one that does not run."""
-        wanting = {each.record.name for each in (*self.overclaims, *self.shortfalls)}
-        asked = [record.name for record in self.chosen]
-        while wanting and wanting.isdisjoint(asked):
-            needing = (each for each in self.environment if any(map(each.needs, wanting)))
-            if not (more := {each.name for each in needing} - wanting):
-                return min(wanting)
-            wanting |= more
-        return next((name for name in asked if name in wanting), None)
-
-    @property
     def ok(self) -> bool:
         return not (self.failure or self.overclaims or self.shortfalls)
 
@@ -70,7 +59,6 @@ class Resolution:
     priority: Priority
     outcomes: tuple[Outcome, ...]
     audited: bool = False
-    audits: dict[Record, ArtifactAudit] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -109,17 +97,20 @@ def _outcome(specs: Sequence[str], solver: Solver, cpu: Cpu) -> Outcome:
 
 
 def _audited(resolution: Resolution, progress: Progress) -> Resolution:
-    from isaforge.conda.auditor import Auditor
+    from isaforge.audit.checks.runs import verdict_on
+    from isaforge.conda import auditor
 
-    auditor = Auditor(progress)
-    auditor.audit(record for outcome in resolution.outcomes for record in outcome.environment)
-    outcomes = tuple(
-        replace(
+    def judged(outcome: Outcome, audits: dict[Record, ArtifactAudit]) -> Outcome:
+        verdicts = {record: verdict_on(audit, outcome.cpu) for record, audit in audits.items()}
+        return replace(
             outcome,
-            shortfalls=auditor.shortfalls(outcome.environment, outcome.cpu),
-            side_needs=auditor.side_needs(outcome.environment, outcome.cpu),
-            unanalysed=auditor.unanalysed(outcome.environment),
+            shortfalls=auditor.shortfalls(verdicts),
+            side_needs=auditor.side_needs(verdicts),
+            unanalysed=auditor.doubts(verdicts),
+            audits=audits,
         )
-        for outcome in resolution.outcomes
+
+    found = auditor.audit_environments([each.environment for each in resolution.outcomes], progress)
+    return replace(
+        resolution, outcomes=tuple(map(judged, resolution.outcomes, found)), audited=True
     )
-    return replace(resolution, outcomes=outcomes, audited=True, audits=auditor.audits)

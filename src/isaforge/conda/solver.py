@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -50,6 +50,7 @@ class System:
     platform: str = field(default_factory=host_platform)
     cuda: str | None = None
     """The CUDA version of the driver. Empty for no GPU."""
+    glibc: str | None = None
 
 
 class Solver:
@@ -68,12 +69,21 @@ class Solver:
         self._with_pip = self.has("pip")  # conda installs pip with Python
 
     def solve(
-        self, specs: Iterable[str], cpu: Cpu, constraints: Iterable[str] = ()
+        self,
+        specs: Iterable[str],
+        cpu: Cpu,
+        constraints: Iterable[str] = (),
+        installed: Mapping[Record, rattler.RepoDataRecord] | None = None,
     ) -> tuple[Record, ...]:
-        """The whole environment, by name. `constraints` bind only what is installed anyway."""
+        """The whole environment, by name.
+
+        `constraints` bind only what is installed anyway. What is `installed` stays where it can.
+        """
+        installed = installed or {}
         solving = rattler.solve_with_sparse_repodata(
             [parse_spec(self._located(spec)) for spec in specs],
             self._indexes,
+            locked_packages=list(installed.values()),
             virtual_packages=[*self._system, _virtual("__archspec", "1", cpu.archspec)],
             channel_priority=_PRIORITIES[self.priority],
             constraints=list(map(parse_spec, constraints)),
@@ -85,20 +95,22 @@ class Solver:
             raise UnsolvableError(redact(str(error)).strip()) from None
         except (OSError, rattler.exceptions.IoError) as error:
             raise IsaforgeError(f"a channel's index cannot be read: {error}") from None
+        kept = {(each.name, each.version, each.build): each for each in installed}
         records = (
-            next(channel for channel in self.channels if channel.offers(found)).record(found)
+            kept.get((found.name.normalized, str(found.version), str(found.build)))
+            or next(channel for channel in self.channels if channel.offers(found)).record(found)
             for found in solution
         )
         return tuple(sorted(records, key=lambda record: record.name))
 
-    def builds(self, name: str) -> list[Record]:
-        """The builds of a package that the solver chooses among, each once."""
+    def builds(self, spec: str) -> list[Record]:
+        """The builds that match a spec and that the solver chooses among, each once."""
         found: dict[tuple[str, str], Record] = {}
         for channel in self.channels:
-            records = [each for subdir in self._subdirs for each in channel.records(subdir, name)]
-            for record in sorted(records, key=lambda each: not each.file_name.endswith(".conda")):
-                found.setdefault((record.version, record.build), record)
-            if found and self.priority == "strict":
+            for index in self._indexes_of(channel):
+                for record in map(channel.record, index.load_matching_records([parse_spec(spec)])):
+                    found.setdefault((record.version, record.build), record)
+            if self.priority == "strict" and (found or self._holds(channel, name_in(spec))):
                 break
         return list(found.values())
 
@@ -160,11 +172,16 @@ def _system_packages(target: System) -> list[rattler.GenericVirtualPackage]:
         generic = (package.into_generic() for package in detected)
         versions = {package.name.normalized: str(package.version) for package in generic}
         versions.pop("__archspec", None)
-    for name in {*versions, "__cuda"}:
+    for name in {*versions, "__cuda", "__cuda_arch"}:
         if (override := os.environ.get(f"CONDA_OVERRIDE_{name[2:].upper()}")) is not None:
             versions[name] = override
     if target.cuda is not None:
         versions["__cuda"] = target.cuda
+    if target.glibc:
+        versions["__glibc"] = target.glibc
+    # CEP 46: there is no compute capability without a driver, and it has no letter, as 9.0a has.
+    capability = versions.get("__cuda_arch", "") if versions.get("__cuda") else ""
+    versions["__cuda_arch"] = re.sub(r"(?<=\d)[af]$", "", capability)
     return [_virtual(name, version, "0") for name, version in versions.items() if version]
 
 

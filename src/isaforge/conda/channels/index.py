@@ -33,14 +33,16 @@ def publish(
     packages: Iterable[Package | Path] = (),
     *,
     remove: Iterable[str] = (),
+    listed: Mapping[str, bool] | None = None,
     patches: Patches | None = None,
     documents: Mapping[str, str] | None = None,
 ) -> None:
     """Add `packages` to a channel, which need not exist, and index it.
 
-    A file whose content has not changed keeps its record, with any patch. `remove` and `documents`
-    name files by their paths in the channel; a file that is also added is not removed. Everything
-    is written aside first, so a full disk leaves the channel as it was.
+    A file whose content has not changed keeps its record, with any patch. Files are named by their
+    paths in the channel. One that is also added is not removed. One that is not `listed` leaves
+    the index, and stays for the lock files that name it. Everything is written aside first, so a
+    full disk leaves the channel as it was.
     """
     with changing(channel) as change, scratch_folder(channel) as stage:
         for package in packages:
@@ -48,7 +50,7 @@ def publish(
         gone = {channel / name for name in remove if not (stage / name).exists()}
         subdirs = sorted({"noarch", *subdirs_of(channel), *subdirs_of(stage)})
         for subdir in subdirs:
-            _stage_index(channel / subdir, stage / subdir, gone, patches or {})
+            _stage_index(channel / subdir, stage / subdir, gone, listed or {}, patches or {})
         for name, text in (documents or {}).items():
             (stage / name).parent.mkdir(parents=True, exist_ok=True)
             (stage / name).write_bytes(text.encode())
@@ -127,12 +129,18 @@ def _stage(package: Package | Path, stage: Path) -> None:
     shutil.copyfile(package, stage / subdir / package.name)
 
 
-def _stage_index(folder: Path, staged: Path, gone: set[Path], patches: Patches) -> None:
+def _stage_index(
+    folder: Path, staged: Path, gone: set[Path], listed: Mapping[str, bool], patches: Patches
+) -> None:
     old = read_document(folder / INDEX)
     # Under a base URL the records are of files that live elsewhere.
     elsewhere = "base_url" in old.get("info", {})
     index = {"info": {"subdir": folder.name}, "removed": [], "repodata_version": 1, **old}
     index |= {key: dict(old.get(key, {})) if elsewhere else {} for key in SECTIONS}
+    listing = {
+        Path(file).name: on for file, on in listed.items() if Path(file).parent.name == folder.name
+    }
+    index["removed"] = _unlisted(index["removed"], listing)
     files = {path.name: path for path in [*_packages_in(folder), *_packages_in(staged)]}
     own_patches = {}
     for name, path in files.items():
@@ -146,15 +154,24 @@ def _stage_index(folder: Path, staged: Path, gone: set[Path], patches: Patches) 
     staged.mkdir(exist_ok=True)
     if index != old:
         (staged / INDEX).write_bytes(index_bytes(index))
-    if own_patches:
-        _stage_instructions(folder, staged, own_patches)
+    if own_patches or index["removed"] != old.get("removed", []):
+        _stage_instructions(folder, staged, listing, own_patches)
 
 
-def _stage_instructions(folder: Path, staged: Path, patches: Patches) -> None:
+def _unlisted(before: list[str], listing: Mapping[str, bool]) -> list[str]:
+    others = [name for name in before if name not in listing]
+    return [*others, *sorted(name for name, on in listing.items() if not on)]
+
+
+def _stage_instructions(
+    folder: Path, staged: Path, listing: Mapping[str, bool], patches: Patches
+) -> None:
     """conda-index applies this file, so the patches outlast its indexing as they do ours."""
     instructions = {"patch_instructions_version": 1, **read_document(folder / INSTRUCTIONS)}
     for name, patch in patches.items():
         instructions.setdefault(section_of(name), {})[name] = patch
+    if unlisted := _unlisted(instructions.pop("remove", []), listing):
+        instructions["remove"] = unlisted
     (staged / INSTRUCTIONS).write_bytes(instructions_text(instructions).encode())
 
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from rich.text import Text
 
 from isaforge.artifacts.subdirs import host_platform
+from isaforge.audit.advice import command_line, cpu_options
 from isaforge.audit.wording import evidence_sentence
 from isaforge.base.text import redact
-from isaforge.conda.channels.records import Shortfall, name_in
+from isaforge.conda.channels.records import Record, Shortfall, name_in
 from isaforge.conda.resolve import Outcome, Resolution
+from isaforge.fit.search.results import Fitted
+from isaforge.isa.cpu import Cpu
 from isaforge.report import terminal
 from isaforge.report.conda.shared import (
     channel_options,
@@ -26,6 +27,8 @@ from isaforge.report.conda.shared import (
 )
 
 _Finding = TypeVar("_Finding", bound=Hashable)
+_MOST_COLUMNS = 2
+"""More packages than this get a table of their own."""
 
 
 def document(resolution: Resolution) -> dict[str, object]:
@@ -56,10 +59,14 @@ def _outcome_document(outcome: Outcome) -> dict[str, object]:
     }
 
 
-def show(resolution: Resolution) -> None:
+def show(resolution: Resolution, fitting: Fitted[Record] | None = None) -> None:
     names = list(dict.fromkeys(map(name_in, resolution.specs)))
-    rows = [_row(outcome, names, resolution.audited) for outcome in resolution.outcomes]
-    terminal.table(["CPU", "level", *names, "claims", "verdict"], rows)
+    columns = names if len(names) <= _MOST_COLUMNS else []
+    rows = [_row(outcome, columns, resolution.audited) for outcome in resolution.outcomes]
+    terminal.table(["CPU", "level", *columns, "claims", "verdict"], rows)
+    if not columns:
+        terminal.say()
+        terminal.table(["package", "build", "on"], _package_rows(resolution, names))
     if len(resolution.channels) > 1:
         terminal.say(terminal.styled(f"Channel priority: {resolution.priority}.", terminal.QUIET))
     for shortfall, cpus in _by_finding(resolution, lambda outcome: outcome.overclaims):
@@ -72,17 +79,53 @@ def show(resolution: Resolution) -> None:
         warn_of_side_need(need, f"on {cpus}")
     for gap, _ in _by_finding(resolution, lambda outcome: outcome.unanalysed):
         terminal.warning(f"not analysed: {gap}")
-    if name := next(filter(None, (outcome.to_select for outcome in resolution.outcomes)), None):
-        terminal.next_step(_selector_command(name, resolution))
+    failing = [each.cpu for each in resolution.outcomes if each.overclaims or each.shortfalls]
+    if fitting:
+        _show_fitting(resolution, fitting)
+    elif failing:
+        terminal.next_step(_fit_command(resolution, failing))
 
 
-def _selector_command(name: str, resolution: Resolution) -> str:
-    options = channel_options(resolution.channels)
-    if resolution.platform != host_platform():
-        options += ["--platform", resolution.platform]
-    is_taken = any(Path(channel).name == "channel" for channel in resolution.channels)
-    folder = "selector" if is_taken else "channel"
-    return shlex.join(["isaforge", "selector", name, *options, "-o", folder])
+def _show_fitting(resolution: Resolution, fitting: Fitted[Record]) -> None:
+    for change in fitting.changes:
+        terminal.say("\nAdded ", terminal.styled(change.spec, "bold"), f": {change.reason}.")
+    for unfit in fitting.unfit:
+        name = unfit.cause.package.name
+        if unfit.runs:
+            terminal.say(f"\n{name} {unfit.runs.version} runs, but the request rules it out.")
+        else:
+            terminal.say(f"\nNo build of {name} that runs was found.")
+            terminal.next_step(command_line(["isaforge", "init", name, "-o", f"{name}.yaml"]))
+    if not fitting.unfit:
+        terminal.next_step(_create_command(resolution))
+
+
+def _fit_command(resolution: Resolution, cpus: list[Cpu]) -> str:
+    options = [*_channel_options(resolution), "--channel-priority", resolution.priority]
+    options += cpu_options(cpus) or ["--cpu", "host"]
+    return command_line(["isaforge", "resolve", *resolution.specs, *options, "--fit"])
+
+
+def _create_command(resolution: Resolution) -> str:
+    strict = ["--strict-channel-priority"] if resolution.priority == "strict" else []
+    create = ["conda", "create", "--name", name_in(resolution.specs[0])]
+    return command_line([*create, *_channel_options(resolution), *strict, *resolution.specs])
+
+
+def _channel_options(resolution: Resolution) -> list[str]:
+    platform = [] if resolution.platform == host_platform() else ["--platform", resolution.platform]
+    return ["--override-channels", *channel_options(resolution.channels), *platform]
+
+
+def _package_rows(resolution: Resolution, names: list[str]) -> Iterator[list[str]]:
+    """A row for each build, with the CPUs that get it."""
+    builds = _by_finding(resolution, lambda outcome: outcome.chosen)
+    everywhere = ", ".join(outcome.cpu.name for outcome in resolution.outcomes)
+    for name in names:
+        own = [(record, cpus) for record, cpus in builds if record.name == name]
+        for place, (record, cpus) in enumerate(own):
+            where = "all" if cpus == everywhere else cpus
+            yield ["" if place else name, f"{record.version} {record.build}", where]
 
 
 def _row(outcome: Outcome, names: list[str], audited: bool) -> list[str | Text]:
@@ -100,7 +143,8 @@ def _verdict(outcome: Outcome, audited: bool) -> Text:
     if outcome.failure:
         return terminal.styled("gets nothing", terminal.BAD)
     if outcome.shortfalls:
-        culprits = ", ".join(each.record.name for each in outcome.shortfalls)
+        names = [each.record.name for each in outcome.shortfalls]
+        culprits = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
         return terminal.styled(f"will not run: {culprits}", terminal.BAD)
     if outcome.overclaims:
         return terminal.styled("claims too much", terminal.BAD)

@@ -9,7 +9,7 @@ from rich.text import Text
 from isaforge.audit.wording import evidence_sentence
 from isaforge.base.text import counted
 from isaforge.conda.channels.records import Shortfall
-from isaforge.conda.selector.results import Selector, Slot
+from isaforge.fit.selector.results import Selector, Slot
 from isaforge.isa.features import level_covering
 from isaforge.levels.names import pin_name
 from isaforge.report import terminal
@@ -116,6 +116,8 @@ def _show_reasons(selector: Selector) -> None:
         if cause.evidence:
             terminal.say("\n", title, f": {cause.record} requires {features(cause.missing)}.")
             terminal.say("  ", evidence_sentence(cause.evidence))
+        elif not cause.missing:
+            terminal.say("\n", title, f": a solver would take the older {cause.record}.")
         else:
             terminal.say("\n", title, f": {cause.record} is for v{level_covering(cause.missing)}.")
 

@@ -32,10 +32,10 @@ def _row(name: str, asked: bool, resolution: Resolution) -> Row:
     for outcome in resolution.outcomes:
         record = next((each for each in outcome.environment if each.name == name), None)
         if record:
-            audit = resolution.audits.get(record)
+            audit = outcome.audits.get(record)
             is_audited |= audit is not None
             needs |= audit.requires if audit else record.claimed
-            cell = _cell(record, outcome, resolution)
+            cell = _cell(record, outcome)
             cells.append(replace(cell, caption=f"{record.version} {record.build}"))
         elif outcome.failure and asked:
             cells.append(Cell("no", outcome.failure, caption="gets nothing"))
@@ -47,13 +47,13 @@ def _row(name: str, asked: bool, resolution: Resolution) -> Row:
     return Row(name, caption, level, most if level else "not known", cells)
 
 
-def _cell(record: Record, outcome: Outcome, resolution: Resolution) -> Cell:
+def _cell(record: Record, outcome: Outcome) -> Cell:
     where = cpu_phrase(outcome.cpu)
     if missing := outcome.cpu.lacks(record.claimed):
         return Cell(
             "no", f"{record} declares that it needs {display(missing)}, which {where} lacks."
         )
-    if audit := resolution.audits.get(record):
+    if audit := outcome.audits.get(record):
         return audit_cell(audit, outcome.cpu)
     explanation = f"{where} installs {record} from {record.channel}. Its code was not audited."
     return Cell("installs", explanation)

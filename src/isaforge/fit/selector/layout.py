@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rattler import Version
-
 from isaforge.conda.channels.records import Record, name_in
 from isaforge.conda.gate import level_dependency, level_gate, pins
 from isaforge.conda.package import Package
-from isaforge.conda.selector.results import Slot
+from isaforge.fit.selector.results import Slot
 from isaforge.isa.features import level_name
 from isaforge.levels.names import (
     CONDA_FORGE_GATE,
@@ -42,19 +40,16 @@ def lay_out(
     if any(each.name == CONDA_FORGE_GATE for slot in slots for each in slot.environment):
         # Theirs cannot be installed at all on a CPU whose name it lacks, even at level 1.
         gates += level_gate(CONDA_FORGE_GATE)
-    newest = max((build.version for _, build in found), key=Version)
-    levels = sorted({slot.level for slot, _ in found})
-    own_pins = [replace(pin, subdir=platform) for pin in pins(name, newest, levels)]
+    own_pins = [
+        _pin(name, level, version, platform, by_keeper=gated_records)
+        for level, version in dict.fromkeys((slot.level, build.version) for slot, build in found)
+    ]
     if not gated_records:
         return SelectorLayout(
             gates, [*(_front(slot, build, platform) for slot, build in found), *own_pins]
         )
     keepers = [_keeper(slot, build, platform) for slot, build in found]
-    by_keeper = [
-        replace(pin, depends=(name, _keeper_name(name) + pin.depends[0].removeprefix(name)))
-        for pin in own_pins
-    ]
-    return SelectorLayout(gates, [*keepers, *by_keeper], _gated_records(found))
+    return SelectorLayout(gates, [*keepers, *own_pins], _gated_records(found))
 
 
 def front_would_do(slot: Slot) -> bool:
@@ -66,16 +61,27 @@ def front_would_do(slot: Slot) -> bool:
     return all(front.matches(spec) for spec in specs if name_in(spec) == front.name)
 
 
+def _pin(name: str, level: int, version: str, platform: str, *, by_keeper: bool) -> Package:
+    """It has the version of the build that it installs, which may differ from Python to Python."""
+    (pin,) = pins(name, version, [level])
+    build = f"=={version} {pin.depends[0].split()[-1]}"
+    depends = (name, f"{_keeper_name(name)} {build}") if by_keeper else (f"{name} {build}",)
+    return replace(pin, depends=depends, subdir=platform)
+
+
 def _front(slot: Slot, build: Record, platform: str) -> Package:
     """A published metapackage over again, with the level's gate and bounds."""
     python = [f"python {slot.python}.*"] if slot.python else []
+    added = [bound.spec for bound in slot.bounds if bound.added]
     return Package(
         build.name,
         build.version,
         _build_string(slot, build),
         _build_number(slot),
-        depends=tuple(dict.fromkeys([*build.depends, *python, *level_dependency(slot.level)])),
-        constrains=(*build.constrains, *(bound.spec for bound in slot.bounds)),
+        depends=tuple(
+            dict.fromkeys([*build.depends, *added, *python, *level_dependency(slot.level)])
+        ),
+        constrains=(*build.constrains, *(bound.spec for bound in slot.bounds if not bound.added)),
         subdir=platform,
         summary=f"Selects the build of {build.name} that runs on {level_name(slot.level)}",
         license=build.license,

@@ -12,17 +12,19 @@ from isaforge.artifacts.conda import CondaPackage
 from isaforge.artifacts.subdirs import host_platform
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
-from isaforge.conda.auditor import Auditor
 from isaforge.conda.channels.downloads import fetch_package
 from isaforge.conda.channels.opening import Channel, open_channels
 from isaforge.conda.channels.records import Record, Shortfall, channels_in, name_in
 from isaforge.conda.gate import floor_cpu
-from isaforge.conda.selector.catalogue import Catalogue, uses_cuda
-from isaforge.conda.selector.layout import front_would_do, lay_out
-from isaforge.conda.selector.output import SelectorFolder
-from isaforge.conda.selector.results import Selector, SelectorRequest, Slot
-from isaforge.conda.selector.search import Search
 from isaforge.conda.solver import Solver, System, UnsolvableError
+from isaforge.fit.conda.catalogue import Catalogue, uses_cuda
+from isaforge.fit.selector.layout import front_would_do, lay_out
+from isaforge.fit.selector.output import SelectorFolder
+from isaforge.fit.selector.results import Selector, SelectorRequest, Slot
+from isaforge.fit.selector.search import SlotSearch
+
+_SUPPORTED_PYTHONS = 5
+"""CPython supports each yearly release for five years."""
 
 
 def make_selector(request: SelectorRequest, folder: Path, progress: Progress = SILENT) -> Selector:
@@ -35,16 +37,12 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
     output = SelectorFolder(folder, name, platform)
     output.check()
 
-    catalogue, auditor = Catalogue(solver), Auditor(progress)
-    tiers = _tiers(request, catalogue, progress)
-    pythons = _pythons(request, [build for tier in tiers for build in tier], solver, catalogue)
-    searches = [
-        Search(level, solver, catalogue, auditor, progress) for level in sorted(request.levels)
-    ]
-    # Most of the work is in the first tries, and together they keep the network and the cores busy.
-    tries = (search.first_try(tiers[0], python) for search in searches for python in pythons)
-    auditor.audit(record for environment in tries for record in environment)
-    slots = [slot for search in searches for slot in _fill(search, tiers, pythons)]
+    searching = SlotSearch(solver, request.levels, progress)
+    tiers = _tiers(request, searching.catalogue, progress)
+    builds = [build for tier in tiers for build in tier]
+    pythons = _pythons(request, builds, solver, searching.catalogue)
+    levels = sorted(request.levels)
+    slots = [slot for level in levels for slot in _fill(searching, level, tiers, pythons)]
 
     _require_an_answer(name, slots)
     with_files = any(
@@ -52,7 +50,6 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
     )
     gated_records = with_files or not all(map(front_would_do, slots))
     output.write(lay_out(name, slots, platform, gated_records=gated_records))
-    chosen = dict.fromkeys(record for slot in slots for record in slot.environment)
     return Selector(
         name,
         folder.resolve(),
@@ -61,8 +58,8 @@ def make_selector(request: SelectorRequest, folder: Path, progress: Progress = S
         tuple(slots),
         gated_records,
         output.recipe,
-        audited=tuple(sorted(auditor.audits, key=str)),
-        unanalysed=auditor.unanalysed(chosen),
+        audited=tuple(sorted(searching.judge.audited, key=str)),
+        unanalysed=searching.unanalysed(slots),
         pythons_asked=bool(request.pythons),
     )
 
@@ -110,15 +107,25 @@ def _pythons(
         environment = list(solver.solve([builds[0].exact], floor_cpu(max(request.levels))))
     if not any(each.needs("python") for each in environment) or builds[0].name == "python":
         return [None]
-    return (
-        [*sorted(set(request.pythons), key=Version)] or [*catalogue.pythons_for(builds)] or [None]
+    return [*sorted(set(request.pythons), key=Version)] or [*_served(builds, catalogue)] or [None]
+
+
+def _served(builds: list[Record], catalogue: Catalogue) -> list[str]:
+    """The supported Pythons that have one of `builds`, or else the newest Python that has."""
+    releases = (
+        re.fullmatch(r"(\d+\.\d+)[.\d]*", each.version) for each in catalogue.builds("python")
     )
+    minors = sorted({match[1] for match in releases if match}, key=Version)
+    served = [minor for minor in minors if any(catalogue.suits(each, minor) for each in builds)]
+    return [minor for minor in served if minor in minors[-_SUPPORTED_PYTHONS:]] or served[-1:]
 
 
-def _fill(search: Search, tiers: list[list[Record]], pythons: list[str | None]) -> list[Slot]:
+def _fill(
+    searching: SlotSearch, level: int, tiers: list[list[Record]], pythons: list[str | None]
+) -> list[Slot]:
     attempts = []
     for builds in tiers:
-        attempts.append([search.best_of(builds, python) for python in pythons])
+        attempts.append([searching.best_of(builds, level, python) for python in pythons])
         if any(slot.build for slot in attempts[-1]):
             return attempts[-1]
     return attempts[0]

@@ -29,6 +29,8 @@ class Bound:
 
     spec: str
     cause: Shortfall
+    added: bool = False
+    """It is a package to install as well: the project's own build for older CPUs."""
 
 
 @dataclass(frozen=True)
