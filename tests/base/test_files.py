@@ -18,6 +18,12 @@ def test_no_file_changes_where_one_cannot_be_written(tmp_path):
     assert (tmp_path / "a").read_text() == "old"
 
 
+def test_a_new_file_has_the_usual_permissions(tmp_path):
+    (tmp_path / "usual").touch()
+    write_file(tmp_path / "new", "")
+    assert (tmp_path / "new").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
 def test_permissions_and_links_are_kept(tmp_path):
     (tmp_path / "script").touch(0o750)
     (tmp_path / "link").symlink_to("script")

@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from isaforge.base.errors import IsaforgeError
-from isaforge.base.scratch import scratch_folder
+from isaforge.base.scratch import scratch_file, scratch_folder
 
 _UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
 
@@ -30,23 +30,16 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     path = path.resolve()
     with scratch_beside(path) as folder:
-        scratch = folder / path.name
-        yield scratch
-        if path.exists():
-            shutil.copymode(path, scratch)
-        with writing_to(path):
-            scratch.replace(path)
+        yield folder / path.name
+        _replace(path, folder / path.name)
 
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """Yield a temporary folder from which a rename to `path` is atomic."""
-    # Each part of the cache has one place for them, where any later run finds what a kill left.
-    parent = _cache_part(path) or path.parent
     with ExitStack() as stack:
         with writing_to(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            folder = stack.enter_context(scratch_folder(parent))
+            folder = stack.enter_context(scratch_folder(_place_for_scratch(path)))
         yield folder
 
 
@@ -77,9 +70,13 @@ def write_file(path: Path, content: str | bytes) -> None:
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
     """Write several files, none of which changes until all are on the disk."""
     with ExitStack() as stack:
-        for path, content in contents.items():
-            data = content.encode() if isinstance(content, str) else content
-            stack.enter_context(replacing(path)).write_bytes(data)
+        written = {}
+        for name, content in contents.items():
+            with writing_to(path := name.resolve()):
+                written[path] = stack.enter_context(scratch_file(_place_for_scratch(path)))
+            written[path].write_bytes(content.encode() if isinstance(content, str) else content)
+        for path, scratch in written.items():
+            _replace(path, scratch)
 
 
 def sha256_of(path: Path) -> str:
@@ -90,6 +87,19 @@ def sha256_of(path: Path) -> str:
 def cache_dir(purpose: str) -> Path:
     """The folder under the user's cache for one purpose. It may not exist yet."""
     return platformdirs.user_cache_path("isaforge", appauthor=False) / purpose
+
+
+def _replace(path: Path, scratch: Path) -> None:
+    if path.exists():
+        shutil.copymode(path, scratch)
+    with writing_to(path):
+        scratch.replace(path)
+
+
+def _place_for_scratch(path: Path) -> Path:
+    """Each part of the cache has one, where any later run finds what a kill left."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return _cache_part(path) or path.parent
 
 
 def _cache_part(path: Path) -> Path | None:

@@ -32,16 +32,19 @@ def locked(lock_file: Path, progress: Progress = SILENT) -> Iterator[None]:
         yield
 
 
-def try_lock(lock_file: Path, *, if_unsupported: bool = True) -> ExitStack | None:
+def try_lock(
+    lock_file: Path, *, if_unsupported: bool = True, for_all: bool = True
+) -> ExitStack | None:
     """Take a lock if it is free. Closing the result releases it, and removes its file.
 
     `if_unsupported` says whether it counts as free on a file system that has no locks.
+    `for_all` lets every user write a new lock file, without which NFS would not let them lock it.
     """
     from filelock import lock_descriptor
 
     with ExitStack() as stack:
         try:
-            descriptor = _open_for_all(lock_file)
+            descriptor = _open(lock_file, for_all)
             stack.callback(os.close, descriptor)
             if not lock_descriptor(descriptor, blocking=False):
                 return None
@@ -64,7 +67,7 @@ def try_lock(lock_file: Path, *, if_unsupported: bool = True) -> ExitStack | Non
         return held
 
 
-def _open_for_all(lock_file: Path) -> int:
+def _open(lock_file: Path, for_all: bool) -> int:
     flags = getattr(os, "O_NOFOLLOW", 0)
     try:
         return os.open(lock_file, flags | os.O_RDWR)
@@ -72,9 +75,9 @@ def _open_for_all(lock_file: Path) -> int:
         return os.open(lock_file, flags | os.O_RDONLY)
     except FileNotFoundError:
         descriptor = os.open(lock_file, flags | os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
-    # On NFS only those who may write a file can lock it.
-    with suppress(OSError):
-        os.chmod(descriptor if os.chmod in os.supports_fd else lock_file, 0o666)  # noqa: PTH101
+    if for_all and os.name != "nt":
+        with suppress(OSError):
+            os.fchmod(descriptor, 0o666)
     return descriptor
 
 

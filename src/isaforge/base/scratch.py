@@ -1,4 +1,4 @@
-"""Scratch folders. Each holds a lock while it is in use, so one that a kill left is known."""
+"""Scratch folders and files. Each is locked while in use, so one that a kill left is known."""
 
 from __future__ import annotations
 
@@ -37,19 +37,38 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         _remove(folder)
 
 
+@contextmanager
+def scratch_file(parent: Path) -> Iterator[Path]:
+    """Yield a path in `parent` to write and rename. It is its own lock, so nothing else is left."""
+    if os.name == "nt":  # where a locked file can be neither written nor renamed
+        with scratch_folder(parent) as folder:
+            yield folder / "file"
+        return
+    _clear_once(parent)
+    held = None
+    while not held:
+        parent.mkdir(parents=True, exist_ok=True)
+        path = parent / f".{_PREFIX}{os.urandom(4).hex()}"
+        held = try_lock(path, for_all=False)
+    with held:
+        yield path
+
+
 def remove_scratch(folder: Path) -> None:
     """Remove what `scratch_folder` yielded to a process that has died."""
     _remove(folder.parent)
 
 
 def clear_scratch(parent: Path) -> None:
-    """Remove the scratch folders in `parent` that no process is using."""
-    for folder in parent.glob(f"*{_PREFIX}*"):
+    """Remove the scratch files and folders in `parent` that no process is using."""
+    for path in parent.glob(f"*{_PREFIX}*"):
         with suppress(OSError):
-            is_ours = _NAME.fullmatch(folder.name) and not folder.is_symlink()
-            if is_ours and (held := try_lock(folder / "lock", if_unsupported=False)):
+            is_ours = _NAME.fullmatch(path.name) and not path.is_symlink()
+            lock = path / "lock" if path.is_dir() else path
+            if is_ours and (held := try_lock(lock, if_unsupported=False)):
                 with held:
-                    _remove(folder)
+                    if lock != path:
+                        _remove(path)
 
 
 _clear_once = functools.lru_cache(maxsize=1024)(clear_scratch)
