@@ -187,6 +187,11 @@ def test_a_compressed_index_is_preferred(site, server):
     assert names(f"{server.url}/forge") == {"app", "dep"}
 
 
+def test_a_page_in_place_of_the_compressed_index_is_passed_over(site, server):
+    (site / "forge" / "linux-64" / "repodata.json.zst").write_text("<html>Not found</html>")
+    assert names(f"{server.url}/forge") == {"app", "dep"}
+
+
 def test_a_403_for_a_file_means_that_it_is_absent_as_on_s3(server, tmp_path):
     server.absent = 403
     assert names(f"{server.url}/forge") == {"app", "dep"}

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from isaforge.artifacts.archive import as_stored, chunks_of, zip_chunks
+from isaforge.artifacts.members import one_line
 from isaforge.base.errors import IsaforgeError
 
 # A signature is of the old RECORD, so it cannot stay.
@@ -64,7 +65,7 @@ def recorded_files(archive: zipfile.ZipFile, dist_info: str, path: Path) -> dict
         members.pop(f"{dist_info}/{signature}", None)
     if altered := _altered(record.read(), members):
         raise IsaforgeError(
-            f"{path} does not match its RECORD: {', '.join(altered[:5])} changed",
+            f"{path} does not match its RECORD: {one_line(', '.join(altered[:5]))} changed",
             f"{BUILD_AGAIN}; if you edited it, pack it with `wheel pack`",
         )
     return members

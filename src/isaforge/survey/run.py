@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 from rich.filesize import decimal
@@ -84,9 +83,9 @@ class Survey:
         strongest: dict[str, Evidence] = {}
         if verdict.beyond_claim:
             audit = self._store.audit(verdict)
-            for each in chain(audit.evidence, *(build.evidence for build in audit.builds)):
+            for each in audit.evidence_for(verdict.beyond_claim):
                 strongest.setdefault(each.feature, each)
-        return [each for each in strongest.values() if each.feature in verdict.beyond_claim]
+        return list(strongest.values())
 
     def audits(self) -> Iterator[ArtifactAudit | Unreadable]:
         """Every result in full, as `audit_paths` gives them."""

@@ -236,7 +236,7 @@ def _verdict(file: Published, row: Sequence[Any]) -> SurveyedFile:
     error = error and _restarted(error, file.file_name, file.location)
     if file.depends is not None:
         claim = conda_claim(file.depends)
-        beyond_claim = claim.exceeded_by(requires)
+        beyond_claim = claim.exceeded_by(requires | beyond_claim)
     return SurveyedFile(
         file,
         level,

@@ -144,7 +144,7 @@ class Channel:
                     with zstd.open(got) as packed, scratch.open("wb") as plain:
                         shutil.copyfileobj(packed, plain)
                 except (zstd.ZstdError, EOFError) as error:
-                    raise self._damaged(subdir, error) from None
+                    raise RefusedError(f"{name} cannot be unpacked: {error}") from None
         return path
 
     def _damaged(self, subdir: str, error: Exception) -> IsaforgeError:

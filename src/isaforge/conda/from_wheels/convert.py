@@ -100,7 +100,8 @@ class _Planner:
     def plan(self, wheel: WheelInConda, audit: ArtifactAudit) -> Converted:
         if audit.level is None and wheel.subdir:
             raise IsaforgeError(f"{wheel.path} holds no code for x86-64", "use a wheel that does")
-        subdir, gate = wheel.subdir or self.platform, gating(audit.requires)
+        at_risk = {hazard.evidence.feature for hazard in audit.hazards}
+        subdir, gate = wheel.subdir or self.platform, gating(audit.requires | at_risk)
         known = self._known(subdir)
 
         def mapped(python: str) -> MappedRequirements:

@@ -56,9 +56,13 @@ def artifact_entry(survey: Survey, verdict: SurveyedFile) -> dict[str, object]:
             "source": claim.source,
         },
         "beyond_claim": ordered(verdict.beyond_claim),
-        "evidence": [asdict(each) for each in survey.evidence(verdict)],
+        "evidence": [_without_exports(asdict(each)) for each in survey.evidence(verdict)],
         "unanalysed": list(verdict.unanalysed),
     }
+
+
+def _without_exports(evidence: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in evidence.items() if key != "exports"}
 
 
 def unreadable_entries(survey: Survey) -> Iterator[dict[str, object]]:

@@ -111,11 +111,13 @@ def _is_for_x86_alone(verdict: SurveyedFile) -> bool:
 
 
 def _gating(verdict: SurveyedFile, gate: str) -> GatedPackage:
+    # Beyond its claim is also what it uses behind a CPU check that lets the wrong CPUs through.
+    features = verdict.requires | verdict.beyond_claim
     if gate == CONDA_FORGE_GATE:
         # conda-forge has no gates for single features, so AVX alone rounds up to level 3.
-        needed = level_dependency(level_covering(verdict.requires), gate)
+        needed = level_dependency(level_covering(features), gate)
     else:
-        needed = gate_dependencies(verdict.requires)
+        needed = gate_dependencies(features)
     depends = verdict.file.depends or ()
     return GatedPackage(verdict, tuple(each for each in needed if each not in depends))
 

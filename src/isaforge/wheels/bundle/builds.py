@@ -127,6 +127,10 @@ def _audited(
             "build it for a level, not with -march=native",
         )
     files = {_neutral(path): member for path, member in wheel.members.items()}
+    if odd := binaries.keys() - files.keys():
+        raise IsaforgeError(
+            f"{wheel.path}: {min(odd)} has a name that cannot be bundled", "rename it"
+        )
     return LevelBuild(
         wheel, level_covering(features), features, files, binaries, check.audit.unanalysed
     )
