@@ -57,9 +57,13 @@ PyMODINIT_FUNC PyInit_NAME(void) { return work() ? PyModule_Create(&module) : NU
 )
 
 
+def module_source(name, answer="work()"):
+    return _MODULE.replace("NAME", name).replace("ANSWER", answer)
+
+
 def extension(name, level, *flags, answer="work()"):
     """A module whose `level()` gives the level that it was built for, or else `answer`."""
-    source = _MODULE.replace("NAME", name).replace("ANSWER", answer)
+    source = module_source(name, answer)
     return compiled(source, _march(level), f"-I{sysconfig.get_path('include')}", *flags)
 
 
