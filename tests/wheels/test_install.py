@@ -184,7 +184,10 @@ def test_a_yanked_wheel_is_taken_only_when_pinned(choose, tmp_path):
     page = index_folder(tmp_path).root / "demo" / "index.html"
     page.write_text(page.read_text().replace("<a ", "<a data-yanked "))
     assert choose(tmp_path, "v1") == (None, {name(): "it was yanked"})
-    assert choose(tmp_path, "v1", "demo==1.0")[0] == name()
+    assert choose(tmp_path, "v1", "demo==1.*")[0] is None
+    assert (
+        choose(tmp_path, "v1", "demo==1.0")[0] == choose(tmp_path, "v1", "demo===1.0")[0] == name()
+    )
 
 
 def test_an_index_is_not_downloaded_whole_in_search_of_a_wheel(choose, tmp_path):
@@ -195,7 +198,7 @@ def test_an_index_is_not_downloaded_whole_in_search_of_a_wheel(choose, tmp_path)
         chosen, reasons = choose(f"{server.url}/simple", "v1")
     assert chosen is None
     assert sum(path.endswith(".whl") for path in server.requests) == 3
-    assert "only if you name its version" in reasons[name(version="7.0")]
+    assert "older release" in reasons[name(version="7.0")]
 
 
 def test_a_bundle_counts_as_the_build_that_it_would_load(choose, tmp_path):
@@ -286,11 +289,10 @@ def test_pip_installs_the_choice_with_its_extras_and_replaces_another_build(tmp_
 
 
 def test_a_failure_of_pip_is_ours_and_its_message_shows(tmp_path):
-    level_wheel(tmp_path, 1, metadata="Requires-Dist: absent\n")
+    level_wheel(tmp_path, 1)
     python = Environment(tmp_path / ".environment").python
-    arguments = "demo", "--from", tmp_path, "--python", python, "--", "--no-index"
-    result = isaforge("wheel", "install", *arguments, status=2)
-    assert "No matching distribution found for absent" in result.stderr
+    arguments = "demo", "--from", tmp_path, "--python", python, "--", "--no-such-option"
+    assert "no such option" in isaforge("wheel", "install", *arguments, status=2).stderr
 
 
 def test_no_wheel_is_a_finding_and_an_unreadable_one_is_never_clean(tmp_path):

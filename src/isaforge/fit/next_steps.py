@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from isaforge.audit.advice import command_line, cpu_options
 from isaforge.fit.results import Fit, Part
 from isaforge.fit.search.results import Candidate, Unfit
+from isaforge.isa.cpu import Cpu
 
 
 def next_step(fit: Fit) -> str | None:
@@ -23,23 +26,28 @@ def ways_round(fit: Fit, part: Part[Candidate], unfit: Unfit) -> list[str]:
         steps += [f"loosen {places} to admit {package.name} {unfit.runs.version}"] * bool(places)
     if source := part.sources.get(package.name):
         kind = "conda" if part.ecosystem == "conda" else "wheel"
-        spec, out = f"{package.name}.yaml", f"{package.name}-built"
-        commands = [
-            ["isaforge", "init", source, "-o", spec],
-            ["isaforge", "build", spec, "--level", "1", "--only", kind, "-o", out],
-        ]
-        where = f"put {out}/conda first among the channels"
-        if kind == "wheel":
-            install = ["isaforge", "wheel", "install", package.name, "--from", f"{out}/wheels"]
-            commands.append([*install, *cpu_options(fit.machines.cpus[:1])])
-        line = " && ".join(map(command_line, commands))
-        steps.append(f"build it for every CPU{f', and {where}' * (kind == 'conda')}: {line}")
+        steps.append(building(package.name, source, kind, fit.machines.cpus))
     else:
         steps.append(
             "no source is published beside it, so get the project's, and build that: "
             "isaforge init SOURCE -o spec.yaml && isaforge build spec.yaml -o out"
         )
     return [*steps, f"or, if you know that it runs: {allowing(fit, package.name)}"]
+
+
+def building(name: str, source: str, kind: str, cpus: Sequence[Cpu]) -> str:
+    """The step that builds a `wheel` or a `conda` package for x86-64-v1."""
+    spec, out = f"{name}.yaml", f"{name}-built"
+    commands = [
+        ["isaforge", "init", source, "-o", spec],
+        ["isaforge", "build", spec, "--level", "1", "--only", kind, "-o", out],
+    ]
+    lead = f"build it for every CPU, and put {out}/conda first among the channels"
+    if kind == "wheel":
+        lead = "build it for every CPU, and install that"
+        install = ["isaforge", "wheel", "install", name, "--from", f"{out}/wheels"]
+        commands.append([*install, *cpu_options(cpus[:1])])
+    return f"{lead}: {' && '.join(map(command_line, commands))}"
 
 
 def allowing(fit: Fit, name: str) -> str:

@@ -12,7 +12,8 @@ from packaging.version import Version
 
 from isaforge.artifacts.wheel import open_wheel
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.cpu import check_cpu, chosen_build, lacking, runs_on
+from isaforge.audit.checks.cpu import check_cpu
+from isaforge.audit.checks.runs import chosen_build, lacking, runs_on
 from isaforge.audit.checks.tags import TagTarget, tag_misfits
 from isaforge.audit.paths import audit_artifact
 from isaforge.base.download import download, local_path
@@ -58,6 +59,8 @@ class Choice:
     python: Interpreter
     chosen: Chosen | None
     passed_over: tuple[PassedOver, ...]
+    gave_up: bool = False
+    """Whether older releases were left untried, to spare their download."""
 
 
 def choose_wheel(
@@ -76,7 +79,7 @@ def choose_wheel(
         if offer.version not in allowed:
             matches = wanted.specifier.contains(offer.version, prereleases=True)
             chooser.reject(offer, "it is a pre-release" if matches else f"it is not {wanted}")
-        elif offer.file.yanked and not any(each.operator == "==" for each in wanted.specifier):
+        elif offer.file.yanked and not _is_pinned(wanted):
             chooser.reject(offer, "it was yanked")
     chosen = chooser.choose([offer for offer in offers if offer not in chooser.rejected])
 
@@ -86,7 +89,7 @@ def choose_wheel(
 
     passed_over = (chooser.rejected[offer] for offer in offers if offer in chooser.rejected)
     nearest_first = tuple(sorted(passed_over, key=nearness, reverse=True))
-    return Choice(wanted, source, cpu, python, chosen, nearest_first)
+    return Choice(wanted, source, cpu, python, chosen, nearest_first, chooser.gave_up)
 
 
 @dataclass
@@ -95,6 +98,7 @@ class _Chooser:
     python: Interpreter
     progress: Progress
     rejected: dict[Offer, PassedOver] = field(default_factory=dict)
+    gave_up: bool = False
     _downloaded: set[Version] = field(default_factory=set)
 
     def reject(self, offer: Offer, reason: str, *, unreadable: bool = False) -> None:
@@ -107,9 +111,9 @@ class _Chooser:
             if not chosen and len(self._downloaded) < _MOST_RELEASES_DOWNLOADED:
                 chosen = self._best_of_release(of_release)
                 continue
+            self.gave_up = not chosen
             for offer in of_release:
-                untried = "" if chosen else ", which is tried only if you name its version"
-                self.reject(offer, f"it is of an older release{untried}")
+                self.reject(offer, "it is of an older release")
         return chosen
 
     def _best_of_release(self, offers: Sequence[Offer]) -> Chosen | None:
@@ -188,6 +192,14 @@ def _parsed(text: str) -> Requirement:
     if requirement.url or requirement.marker or text.endswith(".whl"):
         raise IsaforgeError(f"{text!r} is more than a name and a version", remedy)
     return requirement
+
+
+def _is_pinned(requirement: Requirement) -> bool:
+    """Whether it names one version, which PEP 592 lets be a yanked one."""
+    return any(
+        each.operator == "===" or (each.operator == "==" and not each.version.endswith(".*"))
+        for each in requirement.specifier
+    )
 
 
 def _admits(requires_python: str | None, python: Interpreter) -> bool:

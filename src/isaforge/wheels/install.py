@@ -2,38 +2,57 @@
 
 from __future__ import annotations
 
-import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from isaforge.artifacts.wheel import open_wheel
+from isaforge.artifacts.wheel_files import ZipEntry, write_wheel
 from isaforge.base.download import local_path
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.process import started
 from isaforge.base.progress import SILENT, Progress
+from isaforge.base.scratch import scratch_folder
 from isaforge.base.text import redact
 from isaforge.wheels.choose import Choice
+from isaforge.wheels.markers import settled_metadata
 
 
 def install_wheel(
-    choice: Choice, pip_options: Sequence[str] = (), progress: Progress = SILENT
+    choice: Choice,
+    pip_options: Sequence[str] = (),
+    progress: Progress = SILENT,
+    *,
+    pins: Sequence[str] = (),
 ) -> None:
-    """Install the wheel, and its dependencies from the same source or from pip's own index."""
+    """Install the wheel, and its dependencies from the same source or from pip's own index.
+
+    `pins` are further requirements, which fix the versions of those dependencies.
+    """
     if not (chosen := choice.chosen):
         raise IsaforgeError(f"no wheel of {choice.requirement.name} was chosen")
     extras = f"[{','.join(sorted(choice.requirement.extras))}]" if choice.requirement.extras else ""
-    with tempfile.TemporaryDirectory(prefix="isaforge-") as scratch:
-        wheel = chosen.path.absolute()
-        if chosen.offer.name.label:  # pip refuses a label in the file name, and only there.
-            wheel = Path(scratch, str(chosen.offer.name.with_label(None)))
-            shutil.copyfile(chosen.path, wheel)
-        sources = _source_options(choice.source, chosen.path)
-        _pip_install(choice, [*sources, f"{wheel}{extras}", *pip_options], progress)
+    with scratch_folder() as scratch:
+        wheel = _for_pip(chosen.path.absolute(), scratch)
+        sources = source_options(choice.source, chosen.path)
+        _pip_install(choice, [*sources, f"{wheel}{extras}", *pins, *pip_options], progress)
         if choice.python.has_release_of(chosen.offer.name):
             # pip keeps an installed wheel of the same version, whichever CPU that was built for.
             again = [str(wheel), *pip_options, "--force-reinstall", "--no-deps"]
             _pip_install(choice, again, progress)
+
+
+def _for_pip(path: Path, scratch: Path) -> Path:
+    """pip refuses a label in a wheel's name, and a variant marker in its requirements."""
+    with open_wheel(path) as wheel:
+        metadata, folder = settled_metadata(wheel), wheel.dist_info.name
+        if not wheel.name.label and metadata == wheel.metadata:
+            return path
+        copy = scratch / str(wheel.name.with_label(None))
+        write_wheel(
+            copy, folder, {**wheel.members, f"{folder}/METADATA": ZipEntry.of(bytes(metadata))}
+        )
+    return copy
 
 
 def _pip_install(choice: Choice, arguments: Sequence[str], progress: Progress) -> None:
@@ -47,7 +66,8 @@ def _pip_install(choice: Choice, arguments: Sequence[str], progress: Progress) -
         )
 
 
-def _source_options(source: str, wheel: Path) -> list[str]:
+def source_options(source: str, wheel: Path) -> list[str]:
+    """The options with which pip finds the packages beside a wheel."""
     folder = local_path(source)
     if not folder:
         return ["--extra-index-url", source]

@@ -37,27 +37,28 @@ def command(
     """Install the best wheel for a CPU, and say why not the others.
 
     Labelled wheels are taken in PEP 825's order, and unlabelled ones by what their code requires.
-    The chosen wheel is audited and its hashes are checked before pip gets it. NAME may carry extras
-    and a version. The exit status is 1 if no wheel suits, and 2 if one could not be read.
+    The chosen wheel and its dependencies are audited before pip gets them. NAME may carry extras
+    and a version. The exit status is 1 if no wheel suits, and 2 if something was not audited.
     """
+    from isaforge.fit.venv.one_wheel import plan_installation
     from isaforge.report.document import print_json
     from isaforge.report.progress import TerminalProgress
     from isaforge.report.wheels.choice import choice_document, show_choice
-    from isaforge.wheels.choose import choose_wheel
     from isaforge.wheels.install import install_wheel
     from isaforge.wheels.interpreter import find_interpreter
 
     if pip_options and not pip_options[0].startswith("-"):
         raise click.UsageError("give one NAME at a time; pip's options follow a `--`")
     progress = TerminalProgress()
-    choice = choose_wheel(name, source, cpu, find_interpreter(python), progress)
+    plan = plan_installation(name, source, cpu, find_interpreter(python), pip_options, progress)
+    choice = plan.choice
     installing = bool(choice.chosen) and not dry_run and "--dry-run" not in pip_options
     if installing:
-        install_wheel(choice, pip_options, progress)
+        install_wheel(choice, pip_options, progress, pins=plan.pins)
     if as_json:
-        print_json(choice_document(choice, installed=installing))
+        print_json(choice_document(plan, installed=installing))
     else:
-        show_choice(choice, installed=installing)
-    if any(each.unreadable for each in choice.passed_over):
+        show_choice(plan, installed=installing)
+    if plan.unaudited or any(each.unreadable for each in choice.passed_over):
         raise click.exceptions.Exit(Exit.INCOMPLETE)
     raise click.exceptions.Exit(Exit.OK if choice.chosen else Exit.FINDING)

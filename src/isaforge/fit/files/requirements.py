@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urljoin
@@ -51,6 +51,19 @@ def read_requirements(path: Path, source: UserText) -> UserFile:
     )
 
 
+def read_pip_options(words: Sequence[str]) -> Requirements:
+    """Those options of `pip install` that say what is installed, and from where."""
+    reader, remaining = RequirementsReader("", Path()), iter(words)
+    for word in remaining:
+        name = word.partition("=")[0] if word.startswith("--") else word[:2]
+        if _SHORT.get(name, name) in (*_WITH_A_VALUE, *_SWITCHES):
+            value = word[len(name) :].removeprefix("=")
+            if not value and name not in _SWITCHES:
+                value = next(remaining, "")
+            reader.option(_SHORT.get(name, name), Entry(value, None))
+    return reader.finish()
+
+
 @dataclass
 class RequirementsReader:
     """Gathers the lines of a file, or of the `pip:` section of one, and all their faults."""
@@ -86,9 +99,28 @@ class RequirementsReader:
                 entry = self._entry(requirement.strip(), at)
                 (self.constraints if constraining else self.requested).append(entry)
             for option, value in _options(options[0] if options else "", at):
-                self._option(option, Entry(value, None, at.file, at.line))
+                self.option(option, Entry(value, None, at.file, at.line))
         except InvalidInputError as error:
             self._problems += error.problems
+
+    def option(self, option: str, given: Entry) -> None:
+        options, value = self.options, given.text
+        if option in ("--requirement", "--constraint"):
+            self._include(given, constraining=option == "--constraint")
+        elif option == "--index-url":
+            options.index_url = self._place(given)
+        elif option == "--extra-index-url":
+            options.extra_index_urls.append(self._place(given))
+        elif option == "--find-links":
+            options.find_links.append(self._place(given))
+        elif option == "--trusted-host":
+            options.trusted_hosts.append(value)
+        elif option in ("--no-binary", "--only-binary"):
+            names = options.no_binary if option == "--no-binary" else options.only_binary
+            names.update(map(canonicalize_name, value.split(",")))
+        options.no_index |= option == "--no-index"
+        options.pre |= option == "--pre"
+        options.hashes |= option in ("--hash", "--require-hashes")
 
     def finish(self) -> Requirements:
         if self._problems:
@@ -127,25 +159,6 @@ class RequirementsReader:
         if not found:
             raise at.error(f"{path} does not exist", "check the path")
         return Entry(found.resolve().as_uri() + rest.replace(";", " ;", 1), None, at.file, at.line)
-
-    def _option(self, option: str, given: Entry) -> None:
-        options, value = self.options, given.text
-        if option in ("--requirement", "--constraint"):
-            self._include(given, constraining=option == "--constraint")
-        elif option == "--index-url":
-            options.index_url = self._place(given)
-        elif option == "--extra-index-url":
-            options.extra_index_urls.append(self._place(given))
-        elif option == "--find-links":
-            options.find_links.append(self._place(given))
-        elif option == "--trusted-host":
-            options.trusted_hosts.append(value)
-        elif option in ("--no-binary", "--only-binary"):
-            names = options.no_binary if option == "--no-binary" else options.only_binary
-            names.update(map(canonicalize_name, value.split(",")))
-        options.no_index |= option == "--no-index"
-        options.pre |= option == "--pre"
-        options.hashes |= option in ("--hash", "--require-hashes")
 
     def _place(self, given: Entry) -> Entry:
         beside = anchored(given.text, Path(given.file).parent)

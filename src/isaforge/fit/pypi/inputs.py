@@ -36,8 +36,8 @@ class Present:
     version: str
     requires: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
-    dist_info: Path | None = None
-    """Where it is installed. None for one that conda provides, which is judged with conda's."""
+    path: Path | None = None
+    """Its `.dist-info` folder or its wheel. None for one that is judged with conda's packages."""
 
 
 @dataclass(frozen=True)

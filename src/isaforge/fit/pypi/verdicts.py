@@ -51,7 +51,7 @@ class DistributionJudge:
         new = [each for each in wheels if not is_known(_sha256(each) or "", self._cpus)]
         paths = dict(zip(new, self.paths(new), strict=True))
         built = {each: Package(paths.get(each), _sha256(each)) for each in wheels}
-        built |= {each: Package(path) for each in environment if (path := self._dist_info(each))}
+        built |= {each: Package(path) for each in environment if (path := self._present_at(each))}
         verdicts = judge(list(built.values()), self._cpus, progress=self._progress)
         audited = dict(zip(built, map(outlook_of, verdicts), strict=True))
         return {each: audited.get(each) or self._unbuilt(each) for each in environment}
@@ -63,15 +63,16 @@ class DistributionJudge:
     def metadata(self, package: Distribution) -> Metadata | None:
         from isaforge.artifacts.wheel import open_wheel
 
-        if folder := self._dist_info(package):
-            return Metadata.parse((folder / "METADATA").read_bytes())
-        if package.kind != "wheel":
+        path = self.path(package) if package.kind == "wheel" else self._present_at(package)
+        if not path:
             return None
-        with open_wheel(self.path(package)) as wheel:
+        if path.is_dir():
+            return Metadata.parse((path / "METADATA").read_bytes())
+        with open_wheel(path) as wheel:
             return wheel.metadata
 
-    def _dist_info(self, package: Distribution) -> Path | None:
-        return self._wanted.present[package.name].dist_info if package.kind == "present" else None
+    def _present_at(self, package: Distribution) -> Path | None:
+        return self._wanted.present[package.name].path if package.kind == "present" else None
 
     def _unbuilt(self, package: Distribution) -> Outlook:
         """An sdist counts as failing where a release with a wheel may be had instead."""

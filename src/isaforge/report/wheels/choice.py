@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 
+from packaging.utils import canonicalize_name
+
 from isaforge.audit.wording import cpu_phrase, need_phrase
 from isaforge.base.text import redact
+from isaforge.fit.next_steps import building
+from isaforge.fit.pypi.distribution import Distribution
+from isaforge.fit.search.results import Outlook
+from isaforge.fit.venv.one_wheel import Installation
 from isaforge.isa.features import ordered
-from isaforge.levels.flags import gcc_flag
 from isaforge.report import terminal
-from isaforge.wheels.choose import Choice, Chosen, PassedOver
+from isaforge.wheels.choose import Chosen, PassedOver
 from isaforge.wheels.offers import Offer
 
 _MOST_REASONS = 8
 _MOST_NAMED_FOR_A_REASON = 3
 
 
-def choice_document(choice: Choice, *, installed: bool) -> dict[str, object]:
+def choice_document(plan: Installation, *, installed: bool) -> dict[str, object]:
+    choice = plan.choice
     return {
         "requirement": str(choice.requirement),
         "cpu": {"name": choice.cpu.name, "level": choice.cpu.level},
@@ -31,7 +36,18 @@ def choice_document(choice: Choice, *, installed: bool) -> dict[str, object]:
             | {"reason": redact(each.reason), "unreadable": each.unreadable}
             for each in choice.passed_over
         ],
+        "dependencies": [
+            {"name": each.name, "version": each.version, "runs": outlook.runs}
+            for each, outlook in _dependencies(plan)
+        ],
     }
+
+
+def _dependencies(plan: Installation) -> list[tuple[Distribution, Outlook]]:
+    if not plan.dependencies:
+        return []
+    fitted, own = plan.dependencies.fitted, canonicalize_name(plan.choice.requirement.name)
+    return [(each, fitted.outlooks[each.name]) for each in fitted.packages if each.name != own]
 
 
 def _offer_document(offer: Offer) -> dict[str, object]:
@@ -52,7 +68,8 @@ def _chosen_document(chosen: Chosen) -> dict[str, object]:
     }
 
 
-def show_choice(choice: Choice, *, installed: bool) -> None:
+def show_choice(plan: Installation, *, installed: bool) -> None:
+    choice = plan.choice
     name, cpu = choice.requirement.name, cpu_phrase(choice.cpu)
     if chosen := choice.chosen:
         verb = "Installed " if installed else "Would install "
@@ -64,12 +81,22 @@ def show_choice(choice: Choice, *, installed: bool) -> None:
         )
         for warning in chosen.warnings:
             terminal.warning(warning)
+        _show_dependencies(plan)
     else:
         terminal.say(terminal.styled(f"No wheel of {name} suits {cpu}.", terminal.BAD))
     _show_passed_over(choice.passed_over)
     if not chosen:
-        command = shlex.join(["pip", "install", "--no-binary", name, name])
-        terminal.next_step(f"build it from source with {gcc_flag(choice.cpu.level)}: {command}")
+        unfit = plan.dependencies.fitted.unfit if plan.dependencies else ()
+        missing = unfit[0].cause.package.name if unfit else name
+        terminal.next_step(building(missing, missing, "wheel", [choice.cpu]))
+
+
+def _show_dependencies(plan: Installation) -> None:
+    for change in plan.dependencies.fitted.changes if plan.dependencies else ():
+        terminal.say(f"With {change.spec}, as {change.reason}.")
+    for each, outlook in _dependencies(plan):
+        if outlook.runs != "yes":
+            terminal.warning(f"{each.name} {each.version} may not run: {outlook.doubt}")
 
 
 def _show_passed_over(passed_over: Iterable[PassedOver]) -> None:
