@@ -15,6 +15,7 @@ from isaforge.cli.shared import Exit, LazyGroup, example
 
 _COMMANDS = (
     "cpu",
+    "fit",
     "audit",
     "run",
     "explain",

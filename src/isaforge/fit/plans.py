@@ -87,7 +87,7 @@ def _plan_environment(
     parts: list[Part[Candidate]] = []
     repairs = []
     if (prefix / "conda-meta").is_dir():
-        from isaforge.fit.conda import repair as conda_repair  # type: ignore[import-not-found, attr-defined, unused-ignore]
+        from isaforge.fit.conda import repair as conda_repair
         from isaforge.fit.files.conda_lists import sources_of
 
         repairs.append(

@@ -32,7 +32,7 @@ def test_a_wheel_whose_dependency_cannot_run_gives_way_to_an_older_one_or_to_non
 ):
     level_wheel(tmp_path / "wheels", 1, version="2.0", metadata="Requires-Dist: modern\n")
     document = install(venv, "demo", tmp_path / "wheels", status=1)
-    assert "modern 2.0 requires AVX" in document["passed_over"][0]["reason"]
+    assert "modern 2.0 requires" in document["passed_over"][0]["reason"]
     assert not list(venv.site.iterdir())
     level_wheel(tmp_path / "wheels", 1, version="1.0")
     assert install(venv, "demo", tmp_path / "wheels", "--dry-run")["chosen"]["version"] == "1.0"

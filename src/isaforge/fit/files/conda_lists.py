@@ -17,7 +17,7 @@ from isaforge.base.progress import SILENT, Progress
 from isaforge.conda.channels.downloads import fetch_files
 from isaforge.conda.channels.records import Record, name_in
 from isaforge.conda.channels.settings import Priority
-from isaforge.fit.conda.fitting import fit_specs  # type: ignore[import-not-found, unused-ignore]
+from isaforge.fit.conda.fitting import fit_specs
 from isaforge.fit.entry import Entry, conflict_error
 from isaforge.fit.files.model import CondaList
 from isaforge.fit.pypi.inputs import Present
