@@ -15,8 +15,8 @@ from isaforge.cli.shared import Exit, LazyGroup, example
 
 _COMMANDS = (
     "cpu",
-    "fit",
     "audit",
+    "fit",
     "run",
     "explain",
     "init",
