@@ -57,7 +57,7 @@ package = false
     assert project["dependency-groups"]["data"] == ["polars", "polars[rtcompat]"]
     environment = Environment(".venv")
     run(sys.executable, "-m", "uv", "sync", "--all-extras")
-    code = "import arrays, vectors, _polars_runtime_compat as p; print(arrays.level(), vectors.level())"
+    code = "import arrays, vectors, _polars_runtime_compat; print(arrays.level(), vectors.level())"
     assert environment.output(code, cwd=None) == "2 2"
     assert not fit_json("uv.lock", *NEHALEM)["due"]
 
