@@ -31,7 +31,7 @@ MESSAGES = [
     ("opencl-error", "kernel returned -4 (CL_MEM_OBJECT_ALLOCATION_FAILURE)", "allocate memory"),
     ("exit-status", "Looking for OpenCL\nsetup.py failed with error code -4", "newer CPU"),
     ("illegal-instruction", "It stops with\nIllegal instruction (core dumped)", "run -- COMMAND"),
-    ("illegal-instruction", ">>> import dlib as d\nIllegal instruction: 4", "selector dlib"),
+    ("illegal-instruction", ">>> import dlib as d\nIllegal instruction: 4", "isaforge fit --apply"),
     ("illegal-instruction", "zsh: illegal hardware instruction  python app.py", "newer CPU"),
     ("illegal-instruction", "Command 'x' died with <Signals.SIGILL: 4>.", "newer CPU"),
     (
