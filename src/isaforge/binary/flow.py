@@ -40,7 +40,7 @@ class Flow:
         self._code = image.code_at(address, end - address + _LONGEST_INSTRUCTION)
         self._decoder = iced.Decoder(64, self._code, DECODER_OPTIONS)
         self.steps: dict[int, Step] = {}
-        self._successors: dict[int, list[int]] = {}
+        self.successors: dict[int, list[int]] = {}
         self._follow([address])
         self._switches = self.where(lambda step: step.role == Role.JUMPS and step.target is None)
         if self._switches:
@@ -51,8 +51,8 @@ class Flow:
 
     def after(self, steps: Iterable[Step]) -> set[int]:
         """The addresses of the instructions that can run after one of these."""
-        following = [each for step in steps for each in self._successors[step.address]]
-        return closure(following, self._successors.get)
+        following = [each for step in steps for each in self.successors[step.address]]
+        return closure(following, self.successors.get)
 
     def before(self, address: int) -> list[Step] | None:
         """The instructions that can run just before this one, or None for the function's first."""
@@ -86,7 +86,7 @@ class Flow:
         """Undecodable bytes that are surely code, not what follows a call that never returns."""
         onward = {
             address: successors
-            for address, successors in self._successors.items()
+            for address, successors in self.successors.items()
             if _OUTSIDE not in successors and not self._may_not_return(self.steps[address])
         }
         sure = closure([self._start], onward.get)
@@ -106,7 +106,7 @@ class Flow:
 
     def _successors_without(self, steps: Iterable[Step]) -> dict[int, list[int]]:
         # A conditional jump to another function is reached, but may not be taken.
-        return self._successors | {
+        return self.successors | {
             step.address: [step.instruction.next_ip] if step.role == Role.BRANCHES else []
             for step in steps
         }
@@ -120,7 +120,7 @@ class Flow:
     @cached_property
     def _predecessors(self) -> dict[int, list[int]]:
         found: dict[int, list[int]] = {}
-        for address, successors in self._successors.items():
+        for address, successors in self.successors.items():
             for successor in successors:
                 found.setdefault(successor, []).append(address)
         return found
@@ -138,7 +138,7 @@ class Flow:
             successors = [] if role in _ENDS else [instruction.next_ip]
             if role in (Role.BRANCHES, Role.JUMPS) and target is not None:
                 successors.append(target)
-            self._successors[address] = successors or [_OUTSIDE]
+            self.successors[address] = successors or [_OUTSIDE]
             pending += successors
 
     def _add_switch_cases(self) -> None:
@@ -153,7 +153,7 @@ class Flow:
                 break
             address = self.steps[address].instruction.next_ip
         for jump in self._switches:
-            self._successors[jump.address] = [_OUTSIDE, *cases]
+            self.successors[jump.address] = [_OUTSIDE, *cases]
 
 
 def _registers(instruction: iced.Instruction) -> list[int]:

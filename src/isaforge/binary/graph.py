@@ -173,6 +173,7 @@ def _sorted_pairs(flat: array[int]) -> array[int]:
 def _data_bounds(image: Image) -> array[int]:
     """Start, end, start, end... of the data that may hold variables, imports or pointer tables."""
     spans = [(each.start, each.stop) for each in image.variables]
+    spans += [(address, address + 1) for address in image.cpuinfo_paths]
     for slots in (image.imports, image.pointers[::2]):
         if slots:  # a table may begin a little before its first pointer
             spans.append((max(min(slots) - 64, 0), max(slots) + 1))

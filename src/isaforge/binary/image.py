@@ -7,13 +7,15 @@ that can hold millions of rows are flat arrays of pairs.
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from isaforge.base.errors import IsaforgeError
 
 X86_64 = "x86_64"
+MODULE_ENTRIES = ("PyInit_", "PyInitU_", "PyModExport_", "PyModExportU_")
+"""How the names of a Python module's entries begin."""
 
 Kind = Literal["executable", "library", "object"]
 
@@ -37,7 +39,7 @@ class Entry:
 
     address: int
     kind: Literal["constructor", "module", "start"]
-    """`module`: a `PyInit_` function. `start`: where a program begins."""
+    """`module`: one of `MODULE_ENTRIES`. `start`: where a program begins."""
 
 
 def _no_names(addresses: Collection[int]) -> Mapping[int, str]:
@@ -57,6 +59,8 @@ class Image:
 
     code: tuple[Region, ...] = ()
     """The executable sections, stubs for imports included."""
+    segments: tuple[Region, ...] = ()
+    """All that is loaded from the file."""
     variables: tuple[range, ...] = ()
     """The addresses of writable data, zero-filled data included."""
     functions: array[int] = field(default_factory=lambda: array("Q"))
@@ -73,6 +77,13 @@ class Image:
     name_functions: Callable[[Collection[int]], Mapping[int, str]] = _no_names
     """Looks up, in the full symbol table, the names of the functions that start at addresses."""
 
+    name_variables: Callable[[Collection[int]], Mapping[int, str]] = _no_names
+    """Looks up the names by which other binaries can read the variables at addresses."""
+    aliases: Callable[[Collection[int]], Iterable[str]] | None = None
+    """Looks up every name of the exports at addresses, where one may have several."""
+    cpuinfo_paths: tuple[int, ...] = ()
+    """The addresses at which the file spells out /proc/cpuinfo, if it also names a feature."""
+
     soname: str | None = None
     needed: tuple[str, ...] = ()
     """The file names, without folders, of the libraries that are loaded with it."""
@@ -86,7 +97,17 @@ class Image:
 
     def code_at(self, address: int, size: int) -> bytes:
         """Up to `size` bytes of code from `address`; none if no code is there."""
-        for region in self.code:
+        return self._read(self.code, address, size)
+
+    def bytes_at(self, address: int, size: int) -> bytes:
+        """Up to `size` bytes from `address`, before relocation; none if the file holds none."""
+        return self._read(self.segments, address, size)
+
+    def export_names(self, addresses: Collection[int]) -> Iterable[str]:
+        return self.aliases(addresses) if self.aliases else map(self.exports.__getitem__, addresses)
+
+    def _read(self, regions: tuple[Region, ...], address: int, size: int) -> bytes:
+        for region in regions:
             if region.address <= address < region.end:
                 start = region.offset + address - region.address
                 return bytes(self.data[start : start + min(size, region.end - address)])

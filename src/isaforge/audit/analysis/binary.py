@@ -2,72 +2,100 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from isal.isal_zlib import crc32
 
 from isaforge.audit.analysis.cpu_checks import CpuChecks
+from isaforge.audit.analysis.doubts import doubts_in, undecoded
+from isaforge.audit.analysis.evaluation.evaluator import Evaluator
+from isaforge.audit.analysis.evaluation.processors import Processors, processors_for
+from isaforge.audit.analysis.evidence import evidence_for, hazards_in
 from isaforge.audit.analysis.exposure import Exposure
+from isaforge.audit.analysis.guards import Guards
+from isaforge.audit.analysis.linkage import linkage_of, values_of
 from isaforge.audit.analysis.program import USES, Program
-from isaforge.audit.analysis.rules import Requirement, Rules
-from isaforge.audit.results import BinaryAudit, Evidence, Linkage
+from isaforge.audit.analysis.rules.baseline import is_for_half_precision
+from isaforge.audit.analysis.rules.case import Case
+from isaforge.audit.analysis.rules.table import apply_rules
+from isaforge.audit.results import Answer, BinaryAudit
 from isaforge.binary.cuda import read_cuda_targets
-from isaforge.binary.decoding.forms import UNDECODED, UNLISTED
-from isaforge.binary.decoding.instructions import text_of
 from isaforge.binary.formats import Contents, read_image
 from isaforge.binary.image import X86_64, Image
 from isaforge.binary.symbols import demangled
-from isaforge.isa.features import level_covering, level_name, ordered
+from isaforge.isa.cpu import Cpu
 
 
-def audit_binary(data: Contents, *, accept: Collection[str] = ()) -> BinaryAudit:
+def audit_binary(
+    data: Contents,
+    *,
+    accept: Collection[str] = (),
+    cpus: Sequence[Cpu] | None = None,
+    answers: Sequence[Answer] = (),
+) -> BinaryAudit:
     """Audit one executable or library. The paths in the result are left empty.
 
     The functions whose names match a pattern in `accept` are taken to be safe, with all that only
-    they lead to.
+    they lead to. With `cpus`, checks are evaluated only where they lead to a feature that one of
+    these lacks. `answers` is what the libraries that it links report about the CPU.
     """
     image = read_image(data)
     cuda = read_cuda_targets(image.cuda_sections)
     if image.architecture != X86_64:
         return BinaryAudit("", image.format, image.architecture, cuda=cuda)
     program = Program(image)
-    exposure = Exposure(program, CpuChecks(program))
-    findings = Rules(exposure).apply()
-    accepted = _accepted_functions(program, accept, findings)
+    processors = processors_for(tuple(cpu.features for cpu in cpus or ()))
+    lacked = [cpu.lacks(program.features) for cpu in cpus] if cpus else [program.features]
+    guards = guards_of(program, processors, frozenset().union(*lacked), answers)
+    case = Case(Exposure(guards))
+    findings = apply_rules(case)
+    accepted = _accepted_functions(case, accept)
     if accepted:
-        exposure = Exposure(program, exposure.checks, set().union(*accepted.values()))
-        findings = Rules(exposure).apply()
-    evidence = _with_declared(_describe(program, findings), image)
+        case = Case(Exposure(guards, set().union(*accepted.values())))
+        findings = apply_rules(case)
+    evidence = evidence_for(case, findings)
     unguarded = frozenset(each.feature for each in evidence)
-    half_precision = frozenset(f.feature for f in findings if f.half_precision) - image.declared
-    is_module = any(entry.kind == "module" for entry in image.entries)
-    role = "module" if is_module else image.kind
+    is_module = bool(program.entries("module"))
+    # Python calls a module's methods, not its exports.
+    dormant = {each.feature for each in evidence if is_module and each.scope == "exports"}
+    half_precision = frozenset(
+        each.feature
+        for each in evidence
+        if each.feature == "f16c" and each.certainty != "certain" and is_for_half_precision(case)
+    )
     return BinaryAudit(
         "",
         image.format,
         X86_64,
-        unguarded - half_precision,
+        unguarded - half_precision - dormant,
         program.features - unguarded,
         evidence,
         cuda,
-        unanalysed=(*image.unanalysed, *_undecoded(exposure)),
-        linkage=Linkage(role, image.soname, image.needed, bool(exposure.checks)),
+        unanalysed=(*image.unanalysed, *undecoded(case.exposure)),
+        linkage=linkage_of(case.exposure),
         accepted=tuple(accepted),
         code_digest=_digest(image),
-        half_precision=half_precision,
+        half_precision=half_precision - dormant,
+        hazards=hazards_in(case),
+        doubts=doubts_in(case),
     )
 
 
-def _accepted_functions(
-    program: Program, patterns: Collection[str], findings: list[Requirement]
-) -> dict[str, set[int]]:
+def guards_of(
+    program: Program, processors: Processors, wanted: frozenset[str], answers: Sequence[Answer] = ()
+) -> Guards:
+    values = {answer.symbol: values_of(answer, processors) for answer in answers}
+    return Guards(Evaluator(CpuChecks(program, values), processors, values), wanted)
+
+
+def _accepted_functions(case: Case, patterns: Collection[str]) -> dict[str, set[int]]:
     """For each pattern that bears on the findings, the functions that it names."""
-    if not patterns or not findings:
+    program = case.program
+    found = case.required | case.misdirections.faults.keys() if patterns else set()
+    if not found:
         return {}
-    required = {finding.feature for finding in findings}
-    users = [each for each in program.featured if program.features_of(each) & required]
+    users = [each for each in program.featured if program.features_of(each) & found]
     functions = program.graph.walk(users, USES, backwards=True).among(range(len(program.traits)))
     symbols = program.names(functions)
     plain = demangled(symbols.values())
@@ -82,50 +110,6 @@ def _accepted_functions(
         for pattern in patterns
     }
     return {pattern: functions for pattern, functions in matches.items() if functions}
-
-
-def _describe(program: Program, findings: list[Requirement]) -> Iterator[Evidence]:
-    paths = [[each for each in finding.path if not program.is_stub(each)] for finding in findings]
-    symbols = program.names({finding.function for finding in findings}.union(*paths))
-    plain = demangled(symbols.values())
-    names = {function: plain[symbol] for function, symbol in symbols.items()}
-    for finding, path in zip(findings, paths, strict=True):
-        yield Evidence(
-            finding.feature,
-            "certain" if finding.certain else "inferred",
-            finding.reason,
-            "",
-            names.get(finding.function),
-            finding.step.address,
-            text_of(finding.step.instruction),
-            tuple(names.get(each) or f"{program.graph.starts[each]:#x}" for each in path),
-        )
-
-
-def _with_declared(found: Iterable[Evidence], image: Image) -> tuple[Evidence, ...]:
-    """What the file declares is certain, though an instruction still makes the better example."""
-    evidence = {each.feature: each for each in found}
-    reason = f"the file declares that it needs {level_name(level_covering(image.declared))}"
-    for feature in image.declared:
-        example = evidence.setdefault(feature, Evidence(feature, "certain", reason, ""))
-        if example.certainty != "certain":
-            evidence[feature] = replace(example, certainty="certain", reason=reason)
-    return tuple(evidence[feature] for feature in ordered(evidence))
-
-
-def _undecoded(exposure: Exposure) -> Iterator[str]:
-    """Unguarded functions that run into an instruction which iced-x86 does not know."""
-    program = exposure.program
-    suspects = [each for each in program.having(UNDECODED) if not program.traits[each] & UNLISTED]
-    addresses = [
-        step.address
-        for function in (exposure.in_use.among(suspects)[:200] if suspects else ())
-        for step in program.flow(function).unknown_instructions()
-        if step.address not in exposure.checks.governed(function)
-    ]
-    if addresses:
-        others = f" and {len(addresses) - 1} other places" if len(addresses) > 1 else ""
-        yield f"an instruction that cannot be decoded, at {addresses[0]:#x}{others}"
 
 
 def _digest(image: Image) -> str:

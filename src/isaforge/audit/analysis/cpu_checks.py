@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import takewhile
 
+from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.names import tells_of_the_cpu
 from isaforge.audit.analysis.program import USES, Program
 from isaforge.binary.decoding.forms import ASKS_CPU, Edge
 from isaforge.binary.flow import Step
 from isaforge.binary.graph import Reach
+from isaforge.isa.features import CONDA_FLOOR
 
-_REPORTER_SIZE = 400
-_REPORTER_DEPTH = 3
 _RECORD_SIZE = 32
 _WIDEST_STORE = 8
-_FEW_VARIABLES = 12
-_POPULAR = 50
 _NEAR = 6
 """Nodes on the way from a guard to a kernel, stubs and slots included."""
 
@@ -30,14 +28,17 @@ class CpuChecks:
     a reporter or reads an answer, so what it goes on to use may be chosen for the CPU.
     """
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, reported: Collection[str] = ()) -> None:
+        """`reported` holds the symbols by which other libraries tell of the CPU."""
+        self.program = program
         self._graph = graph = program.graph
-        probes = set(program.having(ASKS_CPU))
-        imported = program.imported(tells_of_the_cpu)
+        self.cpuinfo_readers = self._cpuinfo_readers()
+        self.probes = probes = set(program.having(ASKS_CPU)) | self.cpuinfo_readers
+        """The functions that run CPUID or read /proc/cpuinfo."""
+        imported = program.imported(lambda name: name in reported or tells_of_the_cpu(name))
         self.reporters: set[int] = set()
         self.answers: set[int] = set()
-        self.guards = probes | set(program.functions_at(program.image.resolvers))
+        self.guards = probes | program.resolvers
         self._is_only_read = cache(lambda cell: not graph.sources(cell, Edge.WRITE, Edge.POINTER))
         self._spread(probes, imported)
 
@@ -50,9 +51,24 @@ class CpuChecks:
         return self._graph.walk(self.guards, USES)
 
     @cached_property
+    def asking(self) -> set[int]:
+        """The probes and the reporters, and the functions that come to a probe by a few calls."""
+        found, newest = set(self.probes), self.probes
+        for _ in range(thresholds.REPORTER_DEPTH):
+            callers = [self.program.users(each, Edge.CALL) for each in newest]
+            newest = set().union(*(each for each in callers if len(each) <= thresholds.POPULAR))
+            newest -= found
+            found |= newest
+        return found | self.reporters
+
+    def is_read_by_reporter(self, cell: int | None) -> bool:
+        readers = [] if cell is None else self.program.users(cell, Edge.READ)
+        return not self.asking.isdisjoint(readers)
+
+    @cached_property
     def may_escape(self) -> bool:
         """Whether an answer may be acted on out of sight, since what gets it has no use for it."""
-        program = self._program
+        program = self.program
         leading = self._graph.walk(program.featured, USES, backwards=True)
         constructors, exported = set(program.entries("constructor")), set(program.exported)
 
@@ -68,13 +84,18 @@ class CpuChecks:
 
         return not all(uses_it(guard) or passes_it_on(guard) for guard in self.guards)
 
-    def governed(self, function: int) -> set[int]:
+    def after_checking(self, function: int) -> set[int]:
         """The addresses of the instructions in a function that can run after it checks the CPU."""
-        if function not in self.guards:
-            return set()
-        flow = self._program.flow(function)
+        flow = self.program.flow(function)
         checks = flow.where(self._is_check)
-        return flow.after(checks) if checks else set(flow.steps)
+        return flow.after(checks) if checks and function not in self.cpuinfo_readers else set(flow.steps)
+
+    def _cpuinfo_readers(self) -> set[int]:
+        graph, found = self._graph, set()
+        for node in graph.nodes_at(self.program.image.cpuinfo_paths):
+            is_in_code = graph.is_function(node)
+            found |= {node} if is_in_code else self.program.users(node, Edge.ADDRESS, Edge.READ)
+        return found
 
     def _is_check(self, step: Step) -> bool:
         if step.traits & ASKS_CPU:
@@ -82,14 +103,14 @@ class CpuChecks:
         node = None if step.target is None else self._graph.node_at(step.target)
         return node is not None and any(
             each in self.reporters or each in self.answers
-            for each in (node, self._program.through_stubs(node))
+            for each in (node, self.program.through_stubs(node))
         )
 
     def _spread(self, probes: set[int], imported: list[int]) -> None:
         """Follow the answer outwards from the probes, through reporters and variables."""
-        users = self._program.users
+        users = self.program.users
         reporters = {*probes, *imported}
-        for depth in range(_REPORTER_DEPTH + 1):
+        for depth in range(thresholds.REPORTER_DEPTH + 1):
             callers = self._users_of(reporters, self.reporters, Edge.CALL, Edge.READ)
             if depth == 0:
                 callers.update(*(users(probe, Edge.ADDRESS) for probe in probes))
@@ -108,38 +129,38 @@ class CpuChecks:
         """Add to `accepted` the candidates that look like checks, and return their users."""
         found: set[int] = set()
         for candidate in candidates:
-            users = self._program.users(candidate, *kinds)
-            if len(users) <= _POPULAR or self._choose_kernels(users):
+            users = self.program.users(candidate, *kinds)
+            if len(users) <= thresholds.POPULAR or self._choose_kernels(users):
                 accepted.add(candidate)
                 found |= users
         return found
 
     def _choose_kernels(self, users: set[int]) -> bool:
         """An allocator or a logger may touch a check too, but has no kernels near its users."""
-        sample = sorted(users)[:: len(users) // _POPULAR]
+        sample = sorted(users)[:: len(users) // thresholds.POPULAR]
         near = self._way_to_kernels
         count = sum(len(near.path_to(user)) <= _NEAR for user in near.among(sample))
         return 4 * count >= len(sample)
 
     @cached_property
     def _way_to_kernels(self) -> Reach:
-        return self._graph.walk(self._program.kernels, USES, backwards=True)
+        return self._graph.walk(self.program.kernels, USES, backwards=True)
 
     def _set_by(self, caller: int, depth: int) -> Iterator[int]:
         """The variables in which a reporter's caller may keep the answer."""
-        is_short = self._graph.size(caller) <= _REPORTER_SIZE
+        is_short = self._graph.size(caller) <= thresholds.REPORTER_SIZE
         filled = self._filled_by(caller) if depth == 0 or (depth == 1 and is_short) else set()
         for cells in (self._written_by(caller), filled):
             # One that sets many has other business, and most of them are not about the CPU.
-            if len(cells) <= _FEW_VARIABLES:
+            if len(cells) <= thresholds.FEW_VARIABLES:
                 yield from cells
 
     def _only_reports(self, function: int, calls_probe: bool) -> bool:
-        program = self._program
+        program = self.program
         if tells_of_the_cpu(program.image.exports.get(self._graph.starts[function], "")):
             return True
-        short = self._graph.size(function) <= _REPORTER_SIZE
-        if program.features_of(function) or (not short and not calls_probe):
+        short = self._graph.size(function) <= thresholds.REPORTER_SIZE
+        if program.features_of(function) - CONDA_FLOOR or (not short and not calls_probe):
             return False
         used = map(program.through_stubs, self._graph.targets(function, Edge.CALL, Edge.ADDRESS))
         others = [each for each in set(used) - self.reporters if self._graph.is_function(each)]
@@ -166,11 +187,11 @@ class CpuChecks:
         return takewhile(self._is_only_read, self._graph.cells_between(start + 1, start + size))
 
     def _variables(self, nodes: Iterable[int]) -> Iterator[int]:
-        graph, spans = self._graph, self._program.image.variables
+        graph, spans = self._graph, self.program.image.variables
         for node in nodes:
             address = graph.address(node)
             if (
                 any(address in span for span in spans)
-                and address not in self._program.image.imports
+                and address not in self.program.image.imports
             ):
                 yield node

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 from iced_x86 import Mnemonic, OpKind
 
-from isaforge.audit.analysis.cpu_checks import CpuChecks
+from isaforge.audit.analysis import modules, thresholds
+from isaforge.audit.analysis.guards import Guards
 from isaforge.audit.analysis.interface import ordinary_exports
-from isaforge.audit.analysis.program import CALLS, USES, Program
+from isaforge.audit.analysis.program import CALLS, USES
 from isaforge.binary.decoding.forms import BIT, LEGACY_SSE, Edge
+from isaforge.binary.flow import Step
 from isaforge.binary.graph import Reach
 
-# Looking inside a guard is slow, so it is done for those nearest to the entries.
-_ROUNDS = 4
 _MOST_STEPS = 20_000
-_BYTES_A_ROUND = 50_000
 _MAIN_WRAPPER_SIZE = 100
-_MODULE_NAME_OFFSET = 40
 
 
 class Area:
@@ -27,6 +26,8 @@ class Area:
     def __init__(self, reach: Reach, approaches: dict[int, list[int]]) -> None:
         self._reach, self._approaches = reach, approaches
         self.among = reach.among
+        self.unread: list[int] = []
+        """The guards at its edge that were not looked into, for want of time."""
 
     def __contains__(self, node: int) -> bool:
         return node in self._reach
@@ -39,11 +40,14 @@ class Area:
 class Exposure:
     """The `accepted` functions are treated as guards that cover all that they do."""
 
-    def __init__(self, program: Program, checks: CpuChecks, accepted: Collection[int] = ()) -> None:
-        self.program, self.checks, self.accepted = program, checks, frozenset(accepted)
-        self._graph = program.graph
+    def __init__(self, guards: Guards, accepted: Collection[int] = ()) -> None:
+        self.guards, self.checks, self.accepted = guards, guards.checks, frozenset(accepted)
+        self.program = self.checks.program
+        self._graph = self.program.graph
+        self.passed: set[int] = set()
+        """The guards that were found to use something whatever the CPU is."""
 
-    @property
+    @cached_property
     def stops(self) -> set[int]:
         """The functions that cover what they lead to."""
         return self.checks.guards | self.accepted
@@ -52,6 +56,13 @@ class Exposure:
     def on_loading(self) -> Area:
         """What the constructors and a Python module's entry call before any check."""
         return self._explore(self.loaders, CALLS, self._called_before_check)
+
+    @cached_property
+    def unread_on_loading(self) -> frozenset[str]:
+        """The features of what is called by those guards on the load path that were not read."""
+        graph, program = self._graph, self.program
+        callees = {each for guard in self.on_loading.unread for each in graph.targets(guard, Edge.CALL)}
+        return frozenset().union(*(program.features_of(program.through_stubs(c)) for c in callees))
 
     @cached_property
     def on_starting(self) -> Area:
@@ -76,7 +87,18 @@ class Exposure:
 
     @cached_property
     def loaders(self) -> list[int]:
-        return self.program.entries("constructor", "module")
+        program = self.program
+        later = (modules.run_on_import(program, entry) for entry in program.entries("module"))
+        return [*program.entries("constructor", "module"), *chain.from_iterable(later)]
+
+    @cached_property
+    def has_few_kernels(self) -> bool:
+        return len(self.in_use.among(self.program.kernels)) <= thresholds.FEW_KERNELS
+
+    def unguarded_steps(self, function: int, feature: str) -> list[Step]:
+        governed = self.guards.governed(function)
+        steps = self.program.steps_using(function, feature)
+        return [step for step in steps if step.address not in governed]
 
     @cached_property
     def starts(self) -> list[int]:
@@ -101,27 +123,26 @@ class Exposure:
         approaches: dict[int, list[int]] = {}
         unopened = self.checks.guards - self.accepted
         area = Area(self._graph.walk(roots, kinds, stops), approaches)
-        for _ in range(_ROUNDS):
+        budget, unread = thresholds.BYTES_OF_GUARDS, []
+        while True:
             onward: dict[int, list[int]] = {}
-            for guard in self._nearest(area, unopened):
+            for guard in sorted(area.among(unopened), key=lambda g: (len(area.path_to(g)), g)):
                 unopened.remove(guard)
-                unreached = (each for each in passes(guard) if each not in area)
-                onward |= dict.fromkeys(unreached, area.path_to(guard))
+                if self._graph.size(guard) > budget:
+                    unread.append(guard)
+                    continue
+                budget -= self._graph.size(guard)
+                if found := set(passes(guard)):
+                    self.passed.add(guard)
+                    onward |= {each: area.path_to(guard) for each in sorted(found) if each not in area}
             if not onward:
-                break
+                area.unread = unread
+                return area
             approaches |= onward
             area = Area(self._graph.walk([*roots, *approaches], kinds, stops), approaches)
-        return area
-
-    def _nearest(self, area: Area, guards: set[int]) -> Iterator[int]:
-        budget = _BYTES_A_ROUND
-        for guard in sorted(area.among(guards), key=lambda g: (len(area.path_to(g)), g)):
-            if budget > 0 and self._graph.size(guard) <= 4 * _BYTES_A_ROUND:
-                budget -= self._graph.size(guard)
-                yield guard
 
     def _called_before_check(self, guard: int) -> Iterator[int]:
-        governed = self.checks.governed(guard)
+        governed = self.guards.governed(guard)
         for callee, steps in self.program.calls_in(guard).items():
             if any(step.address not in governed for step in steps):
                 yield callee
@@ -133,13 +154,7 @@ class Exposure:
         if len(calls) * len(flow.steps) <= _MOST_STEPS:
             yield from (callee for callee, steps in calls.items() if flow.must_run(steps))
         if guard in self.loaders:
-            yield from filter(self._defines_module, self._graph.targets(guard, Edge.ADDRESS))
-
-    def _defines_module(self, node: int) -> bool:
-        """Whether a cell has the shape of a PyModuleDef: no pointer until the module's name."""
-        start = self._graph.address(node)
-        cells = self._graph.cells_between(start, start + _MODULE_NAME_OFFSET + 1)
-        return [self._graph.address(cell) - start for cell in cells] == [0, _MODULE_NAME_OFFSET]
+            yield from modules.definitions(self.program, guard)
 
     def _handed_on(self, function: int) -> list[int]:
         """The functions whose addresses a short function takes."""

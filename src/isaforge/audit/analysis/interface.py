@@ -5,9 +5,11 @@ from __future__ import annotations
 from isaforge.audit.analysis.cpu_checks import CpuChecks
 from isaforge.audit.analysis.names import is_twin, names_a_cpu
 from isaforge.audit.analysis.program import USES, Program
+from isaforge.binary.decoding.forms import bits_of
 
 _MOST_COMPARISONS = 200_000
 _SHORT = 4096
+_WIDE = bits_of(["avx", "avx512f"])
 
 
 def ordinary_exports(program: Program, checks: CpuChecks) -> list[int]:
@@ -51,6 +53,6 @@ def _with_twins(program: Program, named: dict[int, str]) -> list[int]:
 
 def _serves_avx_code(program: Program, function: int) -> bool:
     """Whether only a caller that has AVX itself could use this export."""
-    if not program.features_of(function) or program.graph.size(function) > _SHORT:
+    if not program.traits[function] & _WIDE or program.graph.size(function) > _SHORT:
         return False
     return program.flow(function).passes_wide_vectors()

@@ -9,6 +9,7 @@ from functools import cached_property, reduce
 from itertools import chain
 from operator import or_
 
+from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.names import names_a_cpu
 from isaforge.binary.decoding.forms import (
     ANY_FEATURE,
@@ -31,7 +32,6 @@ CALLS = (Edge.CALL, Edge.POINTER)
 USES = (*CALLS, Edge.ADDRESS, Edge.READ, Edge.NEXT)
 """The edges by which code may come to run: also a taken address, or a table that holds one."""
 
-_FEW_KERNELS = 200
 _FLOWS_KEPT = 64
 _BEYOND_ALL_CODE = 2**64
 _STUB_SIZE = 16
@@ -56,7 +56,7 @@ class Program:
         self._feature_bits = ANY_FEATURE & ~bits_of(image.assumed)
         self.featured = self.having(self._feature_bits)
         """The functions that use any feature."""
-        self.has_few_kernels = len(self.featured) <= _FEW_KERNELS
+        self.resolvers = set(self.functions_at(image.resolvers))
 
     @cached_property
     def features(self) -> frozenset[str]:
@@ -71,16 +71,26 @@ class Program:
     @cached_property
     def is_all_avx(self) -> bool:
         """Whether there is next to nothing that a CPU without AVX could fall back on."""
-        return self._count(BIT["avx"]) >= 20 * (self.legacy_functions + 1)
+        return self.count("avx") >= thresholds.AVX_TO_ONE_WITHOUT * (self.legacy_functions + 1)
 
     @cached_property
     def kernels(self) -> list[int]:
         """The functions that stand out from the rest by using something newer than v2."""
+        return self.having(self._kernel_bits)
+
+    def is_kernel(self, function: int) -> bool:
+        return bool(self.traits[function] & self._kernel_bits)
+
+    @cached_property
+    def _kernel_bits(self) -> int:
         common = set(level_features(2))
         if self.is_all_avx:
-            most = self._count(BIT["avx"]) / 20
-            common |= {each for each in self.features if self._count(BIT[each]) > most}
-        return self.having(self._feature_bits & ~bits_of(common))
+            most = self.count("avx") / thresholds.AVX_TO_ONE_WITHOUT
+            common |= {each for each in self.features if self.count(each) > most}
+        return self._feature_bits & ~bits_of(common)
+
+    def count(self, feature: str) -> int:
+        return self._count(BIT[feature])
 
     def _count(self, bits: int, but_not: int = 0) -> int:
         return sum(len(self._by_traits[traits]) for traits in self._matching(bits, but_not))

@@ -54,6 +54,9 @@ static void add_row(Sweep *self, uint64_t start, uint64_t end, Form traits, size
         append(&self->rows, row[i]);
 }
 
+/* A longer branch is a jump to another function, as in portable.py. */
+enum { LONGEST_BRANCH = 8192 };
+
 /* Sweep one function, and return where it ends. */
 static uint64_t sweep_function(Sweep *self, uint64_t start, uint64_t limit, bool listed)
 {
@@ -78,7 +81,8 @@ static uint64_t sweep_function(Sweep *self, uint64_t start, uint64_t limit, bool
         if (shape.target != NO_TARGET && form->role != PADS) {
             uint64_t target = at + (uint64_t)(int64_t)shape.distance;
             append(&self->references, target << KIND_BITS | kind_of_reference(form->role));
-            if (form->role == BRANCHES && target > furthest && target < limit)
+            if (form->role == BRANCHES && target > furthest && target < limit
+                && target - at < LONGEST_BRANCH)
                 furthest = target;
         }
         if (form->role == JUMPS || form->role == STOPS) {

@@ -30,6 +30,8 @@ Words = Sequence[int]
 
 _ALIGNMENT = 16
 _TABLE_STRIDE = 256
+_LONGEST_BRANCH = 8192
+"""A longer branch is a jump to another function, and must not join all that lies between."""
 _KIND_OF_ROLE = {Role.PLAIN: Edge.READ, Role.LEA: Edge.ADDRESS, Role.STORE: Edge.WRITE}
 
 
@@ -84,7 +86,7 @@ class _Sweeper:
             target = target_of(instruction)
             if target is not None and role != Role.PADS:
                 references.append(target % 2**61 << KIND_BITS | _KIND_OF_ROLE.get(role, Edge.CALL))
-                if role == Role.BRANCHES and furthest < target < limit:
+                if role == Role.BRANCHES and furthest < target < min(limit, at + _LONGEST_BRANCH):
                     furthest = target
             if role in (Role.JUMPS, Role.STOPS):
                 sure, sure_count = traits, len(references)

@@ -13,8 +13,8 @@ from isaforge.binary.elf import headers as elf
 from isaforge.binary.elf.dynamic import ET_EXEC, Dynamic
 from isaforge.binary.elf.frames import unwind_bounds
 from isaforge.binary.elf.headers import Headers
-from isaforge.binary.elf.symbols import STT_FUNC, NamesByAddress, SymbolTable
-from isaforge.binary.image import X86_64, CorruptBinaryError, Entry, Image, Kind, Region
+from isaforge.binary.elf.symbols import CODE_TYPES, STT_FUNC, STT_OBJECT, NamesByAddress, SymbolTable
+from isaforge.binary.image import MODULE_ENTRIES, X86_64, CorruptBinaryError, Entry, Image, Kind, Region
 from isaforge.isa.features import level_features
 
 _MACHINES = {
@@ -33,6 +33,10 @@ _MACHINES = {
     258: "loongarch",
 }
 _PLT = re.compile(rb"(\xf3\x0f\x1e\xfa)?\xf2?\xff[\x25\x35]")
+_CPUINFO = re.compile(rb"/proc/cp(?:uinfo|(?=.{0,40}info))", re.DOTALL)
+"""A compiler may build the string in code, eight bytes at a time."""
+_FEATURE_WORD = re.compile(rb"avx|sse4|ssse3")
+_LARGEST_CODE_SEARCHED = 4 << 20
 _ET_REL, _ET_DYN = 1, 3
 _NT_GNU_PROPERTY, _X86_ISA_1_NEEDED = 5, 0xC0008002
 
@@ -93,11 +97,11 @@ def _linked_file(headers: Headers, cuda: tuple[memoryview, ...]) -> Image:
     if kind == "executable":
         entries.append(Entry(headers.entry, "start"))
     else:
-        modules = symbols.addresses_matching(rb"Py(?:Init|ModExport)U?_")
+        modules = symbols.addresses_matching("|".join(MODULE_ENTRIES).encode())
         entries += [Entry(address, "module") for address in modules]
 
     def name_functions(addresses: Collection[int]) -> dict[int, str]:
-        return next(_symbol_tables(headers), symbols).function_names(addresses)
+        return dict(next(_symbol_tables(headers), symbols).named(addresses, *CODE_TYPES))
 
     return Image(
         "ELF",
@@ -105,6 +109,7 @@ def _linked_file(headers: Headers, cuda: tuple[memoryview, ...]) -> Image:
         kind,
         headers.data,
         code=_code(headers),
+        segments=tuple(Region(each.address, each.file_size, each.offset) for each in headers.loads),
         variables=tuple(_variables(headers)),
         functions=_functions(headers),
         pointers=dynamic.pointers,
@@ -113,6 +118,9 @@ def _linked_file(headers: Headers, cuda: tuple[memoryview, ...]) -> Image:
         entries=tuple(entries),
         resolvers=tuple(sorted(dynamic.resolvers)),
         name_functions=name_functions,
+        name_variables=lambda addresses: dict(symbols.named(addresses, STT_OBJECT)),
+        aliases=lambda addresses: (name for _, name in symbols.named(addresses, *CODE_TYPES)),
+        cpuinfo_paths=tuple(_cpuinfo_paths(headers)),
         soname=dynamic.soname,
         needed=tuple(name.rpartition("/")[2] for name in dynamic.needed),
         declared=level_features(max(_noted_level(headers), _go_level(headers))),
@@ -213,6 +221,15 @@ def _go_level(headers: Headers) -> int:
     section = headers.section_named(".go.buildinfo")
     found = section and re.search(rb"\tGOAMD64=v([1-4])\n", headers.contents(section))
     return int(found[1]) if found else 1
+
+
+def _cpuinfo_paths(headers: Headers) -> Iterator[int]:
+    """Many programs read the file only to count processors, and those name no feature."""
+    sections = [each for each in map(headers.section_named, (".rodata", ".text")) if each]
+    searched = [s for s in sections if not elf.holds_code(s) or s.size <= _LARGEST_CODE_SEARCHED]
+    found = [s.address + at.start() for s in searched for at in _CPUINFO.finditer(headers.contents(s))]
+    if found and any(_FEATURE_WORD.search(headers.contents(each)) for each in searched):
+        yield from found
 
 
 def _packed(headers: Headers) -> tuple[str, ...]:

@@ -10,7 +10,8 @@ from isaforge.binary.elf.headers import whole_rows
 from isaforge.binary.strings import string_at
 
 SYMBOL_SIZE = 24
-STT_FUNC, STT_GNU_IFUNC = 2, 10
+STT_OBJECT, STT_FUNC, STT_GNU_IFUNC = 1, 2, 10
+CODE_TYPES = (STT_FUNC, STT_GNU_IFUNC)
 
 
 class SymbolTable:
@@ -40,13 +41,12 @@ class SymbolTable:
         sections = self.sections
         return [index for index in compress(range(len(self)), flags) if sections[index]]
 
-    def function_names(self, addresses: Collection[int]) -> dict[int, str]:
-        wanted = compress(range(len(self)), map(set(addresses).__contains__, self.values))
-        return {
-            self.values[index]: self.name(index)
-            for index in wanted
-            if self.sections[index] and self.type(index) in (STT_FUNC, STT_GNU_IFUNC)
-        }
+    def named(self, addresses: Collection[int], *types: int) -> Iterator[tuple[int, str]]:
+        """The address and the name of each symbol of these types that is defined at one."""
+        rows = range(len(self) if addresses else 0)
+        for index in compress(rows, map(set(addresses).__contains__, self.values)):
+            if self.sections[index] and self.type(index) in types:
+                yield self.values[index], self.name(index)
 
     def addresses_matching(self, pattern: bytes) -> list[int]:
         """The addresses of the defined symbols whose names begin as `pattern` does."""

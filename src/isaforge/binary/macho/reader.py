@@ -14,7 +14,7 @@ from posixpath import basename
 
 from isaforge.binary.cuda import CUDA_SECTIONS
 from isaforge.binary.decoding.jump_tables import without_jump_tables
-from isaforge.binary.image import X86_64, Entry, Image, Kind, Region
+from isaforge.binary.image import MODULE_ENTRIES, X86_64, Entry, Image, Kind, Region
 from isaforge.binary.macho.dyld import read_exports, read_fixups
 from isaforge.binary.macho.headers import (
     Command,
@@ -71,6 +71,7 @@ def _image(file: MachOFile) -> Image:
         kind,
         file.data,
         code=code,
+        segments=tuple(Region(s.address, len(s.contents), s.offset) for s in file.sections),
         variables=tuple(section.addresses for section in file.sections if section.writable),
         functions=array("Q", chain.from_iterable(_functions(file, code, entries))),
         pointers=array("Q", chain.from_iterable(pointers.items())),
@@ -146,7 +147,7 @@ def _entries(
     for command in file.commands_of(Command.UNIX_THREAD):
         yield Entry(struct.unpack_from("<Q", command, _RIP_IN_THREAD_STATE)[0], "start")
     for address, name in exports.items():
-        if name.startswith("PyInit_"):
+        if name.startswith(MODULE_ENTRIES):
             yield Entry(address, "module")
 
 

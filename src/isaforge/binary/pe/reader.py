@@ -14,7 +14,7 @@ from itertools import chain, count
 
 from isaforge.binary.cuda import CUDA_SECTIONS
 from isaforge.binary.decoding.jump_tables import without_jump_tables
-from isaforge.binary.image import X86_64, Entry, Image, Kind, Region
+from isaforge.binary.image import MODULE_ENTRIES, X86_64, Entry, Image, Kind, Region
 from isaforge.binary.pe.headers import Directory, PeFile, corrupt, read_headers
 from isaforge.binary.pe.startup import find_startup
 from isaforge.binary.strings import string_at
@@ -44,13 +44,14 @@ def _image(pe: PeFile) -> Image:
     exports = dict(_exports(pe))
     libraries = list(_imported_libraries(pe))
     startup = find_startup(pe, pointers)
-    modules = [Entry(at, "module") for at, name in exports.items() if name.startswith("PyInit_")]
+    modules = [Entry(at, "module") for at, name in exports.items() if name.startswith(MODULE_ENTRIES)]
     image = Image(
         "PE",
         X86_64,
         kind,
         pe.data,
         code=tuple(_code(pe, startup.tables_begin)),
+        segments=tuple(Region(s.addresses.start, len(s.contents), s.offset) for s in pe.sections),
         variables=tuple(section.addresses for section in pe.sections if section.writable),
         functions=_functions(pe),
         pointers=array("Q", chain.from_iterable(pointers.items())),

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import compress
 
+from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.exposure import Exposure
 from isaforge.binary.decoding.forms import BIT, LEGACY_SSE, bits_of
 from isaforge.isa.features import FEATURES, level_of, prerequisites
@@ -18,17 +19,7 @@ from isaforge.isa.features import FEATURES, level_of, prerequisites
 _RUNS = 64
 """The ordinary functions are cut into this many equal runs, in order of address."""
 
-_ORDINARY_CALLEES = 3
 _OF_NO_LEVEL = bits_of(feature for feature in FEATURES if level_of(feature) is None)
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """The least that a `Share` must show."""
-
-    functions: int = 1
-    share: float = 0
-    runs: int = 0
 
 
 @dataclass(frozen=True)
@@ -40,7 +31,7 @@ class Share:
     runs: int
     """How many of the `_RUNS` hold one of them."""
 
-    def meets(self, least: Threshold) -> bool:
+    def meets(self, least: thresholds.Spread) -> bool:
         enough = len(self.functions) >= least.functions
         return enough and self.share >= least.share and self.runs >= least.runs
 
@@ -89,7 +80,7 @@ class Prevalence:
     def is_ordinary(self) -> bytes:
         """For each function, whether it calls enough others."""
         counts: bytes = self._program.graph.callee_counts
-        return counts.translate(bytes(count >= _ORDINARY_CALLEES for count in range(256)))
+        return counts.translate(bytes(count >= thresholds.ORDINARY_CALLEES for count in range(256)))
 
     @cached_property
     def _ordinary(self) -> list[int]:

@@ -9,17 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 
+from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.exposure import Exposure
+from isaforge.audit.analysis.program import CALLS
 from isaforge.binary.decoding.forms import BIT, LEGACY_SSE, Edge, Role
 from isaforge.binary.flow import Step
+from isaforge.binary.graph import Reach
 from isaforge.isa.features import prerequisites
 
-_QUICK_RETURN = 40
-"""In instructions."""
-_BYTES_A_FEATURE = 60_000
-_MANY_CALLERS = 8
+_LARGEST_HOP = 20_000
 
 
 class DirectCalls:
@@ -27,13 +27,15 @@ class DirectCalls:
         self._exposure, self._program = exposure, exposure.program
         self._graph = self._program.graph
         self._budget = 0
+        self.given_up: set[str] = set()
+        """The features for which `find` ran out of time."""
 
     def find(self, feature: str, users: Iterable[int]) -> list[int] | None:
         """A chain from one of the binary's ways in, down to one of the feature's `users`."""
         program = self._program
-        if not (program.has_few_kernels or program.entries("module", "start")):
+        if not (self._exposure.has_few_kernels or program.entries("module", "start")):
             return None  # a large library's exports may be kernels, so it has no sure way in
-        self._budget = _BYTES_A_FEATURE
+        self._budget = thresholds.BYTES_A_SEARCH
         # For each function that is bound to need the feature, the rest of its way there.
         bound: dict[int, list[int]] = {}
         in_use = self._exposure.in_use
@@ -46,7 +48,35 @@ class DirectCalls:
                 bound[function] = [function]
                 if chain := self._climb(function, bound):
                     return chain
+        if self._budget < 0:
+            self.given_up.add(feature)
         return None
+
+    def is_called_from_outside(self, guard: int) -> bool:
+        """Whether direct calls lead to a guard from a way in, with no other check before it."""
+        if guard not in self._called:
+            return False
+        return not any(map(self._program.is_named_for_cpu, self._functions_on(self._called.path_to(guard))))
+
+    def always_calls(self, caller: int, callee: int) -> bool:
+        return self._must_call(caller, {callee: []})
+
+    def is_sure(self, path: list[int], step: Step) -> bool:
+        """Whether only an error can keep the first function of a path from a step of the last."""
+        if any(self._graph.size(each) > _LARGEST_HOP for each in path):
+            return False
+        hops = all(self.always_calls(caller, callee) for caller, callee in pairwise(path))
+        alike = self._program.flow(path[-1]).where(lambda each: each.traits & step.traits & ~LEGACY_SSE)
+        return hops and self._has_no_choice(path[-1], alike)
+
+    def _functions_on(self, path: list[int]) -> list[int]:
+        return list(filter(self._graph.is_function, path))
+
+    @cached_property
+    def _called(self) -> Reach:
+        exposure = self._exposure
+        roots = [*self._ways_in, *self._program.resolvers]
+        return self._graph.walk(roots, CALLS, exposure.stops - exposure.passed)
 
     def widely_called(self, feature: str, users: Iterable[int], ordinary: bytes) -> list[int]:
         """One of the `users`, if any, that many `ordinary` baseline functions are bound to call.
@@ -56,9 +86,9 @@ class DirectCalls:
         """
         program, exposure = self._program, self._exposure
         stops = exposure.stops
-        self._budget = _BYTES_A_FEATURE
+        self._budget = thresholds.BYTES_A_SEARCH
         for function in exposure.in_use.among(users):
-            if function in stops or not (program.has_few_kernels or ordinary[function]):
+            if function in stops or not (exposure.has_few_kernels or ordinary[function]):
                 continue
             callers = [
                 each
@@ -68,7 +98,7 @@ class DirectCalls:
                 and not program.features_of(each)
                 and each not in stops
             ]
-            if len(callers) < _MANY_CALLERS:
+            if len(callers) < thresholds.MANY_CALLERS:
                 continue
             if not self._afford(function):
                 break
@@ -84,13 +114,12 @@ class DirectCalls:
             if not program.is_named_for_cpu(each)
             and program.flow(each).must_run(program.calls_in(each).get(function, []))
         )
-        return len(list(islice(bound, _MANY_CALLERS))) == _MANY_CALLERS
+        return len(list(islice(bound, thresholds.MANY_CALLERS))) == thresholds.MANY_CALLERS
 
     def _worth_a_look(self, functions: Iterable[int]) -> list[int]:
         """In a small binary, look behind the guards too, as a fallback may need the feature."""
-        among = (
-            functions if self._program.has_few_kernels else self._exposure.in_use.among(functions)
-        )
+        is_small = len(self._program.featured) <= thresholds.FEW_KERNELS
+        among = functions if is_small else self._exposure.in_use.among(functions)
         return [each for each in among if each not in self._exposure.accepted]
 
     def _uses(self, function: int, feature: str) -> bool:
@@ -98,8 +127,8 @@ class DirectCalls:
         traits = self._program.traits[function]
         # With no SSE in the old encoding, no path through it can be meant for a CPU without AVX.
         needs_avx = traits & BIT["avx"] or "avx" in prerequisites(feature)
-        if needs_avx and not traits & LEGACY_SSE and function not in self._exposure.checks.guards:
-            return bool(steps)
+        if needs_avx and not traits & LEGACY_SSE and self._exposure.unguarded_steps(function, feature):
+            return True
         return bool(steps) and self._has_no_choice(function, steps)
 
     def _climb(self, function: int, bound: dict[int, list[int]]) -> list[int] | None:
@@ -126,8 +155,8 @@ class DirectCalls:
         bypass = self._program.flow(function).bypass(steps)
         if bypass is None:
             return True
-        governed = self._exposure.checks.governed(function)
-        if len(bypass) > _QUICK_RETURN or any(step.address in governed for step in steps):
+        governed = self._exposure.guards.governed(function)
+        if len(bypass) > thresholds.QUICK_RETURN or any(step.address in governed for step in steps):
             return False
         return not any(self._does_work(step, function) for step in bypass)
 
@@ -155,6 +184,6 @@ class DirectCalls:
         if program.entries("module"):
             for slot in program.imported(lambda name: name.startswith(("Py", "_Py"))):
                 found.update(exposure.in_use.among(program.users(slot, Edge.CALL, Edge.READ)))
-        elif self._program.has_few_kernels:
+        elif exposure.has_few_kernels:
             found.update(exposure.interface)
         return found

@@ -19,6 +19,7 @@ _POINTER = 8
 _WIDEST_STORE = 64
 _LARGEST_TABLE = 4096
 _LARGEST_CALLER = 1000
+_CALLERS_TRIED = 20
 _BYTES_IN_ALL = 30_000
 
 
@@ -27,6 +28,8 @@ class Choices:
         self._exposure, self._program = exposure, exposure.program
         self._graph = self._program.graph
         self._stores = cache(lambda writer: _stores_in(exposure.program.flow(writer)))
+        self._is_always_called = cache(self._has_a_sure_caller)
+        self._values = cache(self._possible_values)
         self._examined: set[int] = set()
         self._budget = _BYTES_IN_ALL
 
@@ -55,6 +58,8 @@ class Choices:
         found = []
         for guard in sorted(guards):
             cells = graph.targets(guard, Edge.WRITE)
+            if self._budget < _LARGEST_CALLER:
+                break
             if not cells or not self._names_a_kernel(guard):
                 continue
             counts = {len(self._values(each)) for each in cells if self._is_always_called(each)}
@@ -69,11 +74,11 @@ class Choices:
         nodes = self._graph.targets(guard, Edge.ADDRESS, Edge.READ)
         return any(map(self._program.features_of, map(self._program.through_stubs, nodes)))
 
-    def _is_always_called(self, cell: int) -> bool:
+    def _has_a_sure_caller(self, cell: int) -> bool:
         return any(
             (caller in self._exposure.in_use or self._is_a_method(caller))
             and self._must_call(caller, cell)
-            for caller in self._graph.sources(cell, Edge.CALL, Edge.READ)
+            for caller in self._graph.sources(cell, Edge.CALL, Edge.READ)[:_CALLERS_TRIED]
         )
 
     def _is_a_method(self, function: int) -> bool:
@@ -99,7 +104,7 @@ class Choices:
 
         return function not in self._exposure.accepted and flow.must_run(flow.where(calls_it))
 
-    def _values(self, cell: int) -> set[int]:
+    def _possible_values(self, cell: int) -> set[int]:
         """The functions that a variable can point at, or none if one may be out of sight."""
         graph, address = self._graph, self._graph.address(cell)
         if graph.sources(cell, Edge.ADDRESS, Edge.POINTER):

@@ -1,0 +1,266 @@
+"""One evaluation of a guard: which of its calls are followed, and what the others may do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from iced_x86 import Mnemonic, Register
+
+from isaforge.audit.analysis import thresholds
+from isaforge.audit.analysis.evaluation import library
+from isaforge.audit.analysis.evaluation import values as v
+from isaforge.audit.analysis.evaluation.instructions import push
+from isaforge.audit.analysis.evaluation.interpreter import CallSite, Interpreter, Trace, Use
+from isaforge.audit.analysis.evaluation.state import (
+    HEAP,
+    NO_FLAGS,
+    R8,
+    R9,
+    RAX,
+    RCX,
+    RDI,
+    RDX,
+    RSI,
+    RSP,
+    STACK,
+    XMM0,
+    State,
+)
+from isaforge.audit.analysis.evaluation.values import ALL, UNKNOWN, UNKNOWN_ANSWER, Value
+from isaforge.audit.analysis.evaluation.variables import IMPORTS
+from isaforge.audit.analysis.names import tells_of_the_cpu
+from isaforge.binary.decoding.forms import Edge
+from isaforge.binary.flow import Step
+
+if TYPE_CHECKING:
+    from isaforge.audit.analysis.evaluation.evaluator import Evaluator
+
+_SYSTEM_V, _WINDOWS = (RDI, RSI, RDX, RCX, R8, R9), (RCX, RDX, R8, R9)
+_KEPT_BY_CALLS = (3, 4, 5, 12, 13, 14, 15)
+_OBJECT_SPACING = 1 << 24
+_REACH_OF_A_POINTER = 64
+"""How many bytes a function that is not followed is taken to use of what it is pointed at."""
+
+
+class TooLongError(Exception):
+    """An evaluation has used up its steps."""
+
+
+class Run:
+    """The variables at `first_time` hold their initial values, as on a first call."""
+
+    def __init__(self, evaluator: Evaluator, root: int, first_time: Collection[int] = ()) -> None:
+        self._evaluator, self._root, self._first_time = evaluator, root, first_time
+        self._program, self._checks = evaluator.program, evaluator.checks
+        self._graph, self._variables = self._program.graph, evaluator.variables
+        self._bias = self._variables.bias
+        self._argument_places = _WINDOWS if self._program.image.format == "PE" else _SYSTEM_V
+        self._stack = [root]
+        self._steps = self._objects = 0
+        self.read: dict[int, Value] = {}
+        """The words of the file's data that were looked at, as they were found."""
+
+    def trace(self) -> Trace:
+        state = State(self._background, self._bias)
+        return Interpreter(self._root, self._evaluator.blocks(self._root), self).run(state)
+
+    def spend(self, steps: int) -> None:
+        self._steps += steps
+        if not self._evaluator.afford(steps) or self._steps > thresholds.STEPS_A_GUARD:
+            raise TooLongError
+
+    def ask(self, state: State, step: Step) -> None:
+        processors = self._evaluator.processors
+        if step.instruction.mnemonic == Mnemonic.XGETBV:
+            state.registers[RAX], state.registers[RDX] = processors.enabled_state, v.ZERO
+            return
+        leaf, subleaf = state.register(Register.EAX), state.register(Register.ECX)
+
+        def answer(register: int, number: int) -> Value:
+            part = subleaf.number(state.lanes) if number in (7, 13) else 0
+            return UNKNOWN_ANSWER if part is None else processors.cpuid(number, part)[register]
+
+        for register, place in enumerate((RAX, 3, RCX, RDX)):
+            found = v.for_each_case(leaf, state.lanes, lambda number: answer(register, number))  # noqa: B023
+            state.registers[place] = v.masked(found._replace(taint=v.WORD), 0xFFFF_FFFF)
+            state.fresh &= ~(1 << place)
+
+    def call(self, state: State, target: Value, call: CallSite) -> State | None:
+        call.passes_answer |= bool(target.taint)
+        cases = target.cases(state.lanes)
+        result = None
+        for address, lanes in cases.items():
+            after = self._call(state.copy(lanes) if len(cases) > 1 else state, address, call)
+            if after and result:
+                result.merge(after)
+            result = result or after
+        return result
+
+    def _call(self, state: State, address: int | None, call: CallSite) -> State | None:
+        program = self._program
+        address = None if address is None else (address - self._bias) % IMPORTS
+        node = None if address is None else self._graph.node_at(address)
+        node = None if node is None else program.through_stubs(node)
+        if node is None or node in program.resolvers:
+            return self._skip(state, call)
+        if not self._graph.is_function(node):
+            return self._call_import(state, self._graph.address(node), call)
+        call.uses.append(Use(node, None, state.lanes))
+        if self._is_check(node):
+            if self._needs_context(state, node) and self._can_follow(node):
+                return self._follow(state, node, call)
+            return self._recall(state, node, call)
+        if program.is_kernel(node):
+            return self._return(state, UNKNOWN, writes=UNKNOWN)
+        if self._may_matter(state, node) and self._can_follow(node):
+            return self._follow(state, node, call)
+        return self._skip(state, call)
+
+    def _call_import(self, state: State, slot: int, call: CallSite) -> State | None:
+        name, processors = self._program.image.imports.get(slot, ""), self._evaluator.processors
+        arguments = [state.registers[place] for place in self._argument_places]
+        if library.NEVER_RETURNS.fullmatch(name):
+            return None
+        if name in library.CALLS_ONCE:
+            state.fresh = 0
+            after = self.call(state, arguments[1], call)
+            return after and self._return(after, v.ZERO)
+        if name == "__cxa_guard_acquire":
+            state.store(arguments[0], 1, v.constant(1))
+            return self._return(state, v.constant(1))
+        if name in library.ALLOCATES:
+            self._objects += 1
+            return self._return(state, v.constant(HEAP.start + self._objects * _OBJECT_SPACING))
+        if name == "IsProcessorFeaturePresent":
+            return self._return(state, library.windows_feature(state, arguments[0], processors))
+        if name in self._evaluator.answers or tells_of_the_cpu(name):
+            answer = self._evaluator.answers.get(name, UNKNOWN_ANSWER)
+            state.leaked |= answer is UNKNOWN_ANSWER and self._is_given_a_pointer(state)
+            return self._return(state, answer, writes=UNKNOWN_ANSWER)
+        if self._stack[-1] in self._checks.cpuinfo_readers:
+            if name == "strstr" and (found := library.found_in_cpuinfo(state, arguments[1], processors)):
+                return self._return(state, found)
+            return self._return(state, UNKNOWN_ANSWER, writes=UNKNOWN_ANSWER)
+        if name in library.MODELS:
+            return self._return(state, library.MODELS[name](state, arguments))
+        return self._skip(state, call)
+
+    def _is_check(self, function: int) -> bool:
+        checks = self._checks
+        if function in checks.reporters or function in checks.probes:
+            return True
+        is_short = self._graph.size(function) <= thresholds.HELPER_SIZE
+        return is_short and (function in checks.asking or function in checks.guards)
+
+    def _needs_context(self, state: State, function: int) -> bool:
+        """Whether a check may act otherwise here than when it is evaluated alone."""
+        arguments = self._arguments(state)
+        is_short = self._graph.size(function) <= thresholds.HELPER_SIZE
+        return (
+            any(each.taint or (is_short and not each.unknown) for each in arguments)
+            or bool(self._pointers(state))
+            or any(value.taint and 0 < at < HEAP.start for at, value in state.memory.items())
+        )
+
+    def _may_matter(self, state: State, function: int) -> bool:
+        """Whether a short helper may pass an answer on, or act on the branch that led to it."""
+        if self._graph.size(function) > thresholds.HELPER_SIZE:
+            return False
+        if self._is_given_an_answer(state):
+            return True
+        if state.lanes == ALL:
+            return self._root in self._checks.probes and bool(self._pointers(state))
+        return bool(self._pointers(state) or self._graph.targets(function, Edge.WRITE, Edge.ADDRESS))
+
+    def _can_follow(self, function: int) -> bool:
+        return function not in self._stack and len(self._stack) <= thresholds.CALLS_FOLLOWED
+
+    def _follow(self, state: State, function: int, call: CallSite) -> State | None:
+        call.passes_answer |= self._is_given_an_answer(state)
+        before, in_doubt = state.registers.copy(), state.in_doubt
+        blocks = self._evaluator.blocks(function)
+        push(state, UNKNOWN)
+        self._stack.append(function)
+        trace = Interpreter(function, blocks, self).run(state)
+        self._stack.pop()
+        call.uses += trace.uses
+        if after := trace.returned:
+            for place in _KEPT_BY_CALLS:
+                after.registers[place] = before[place]
+            top = before[RSP].number(after.lanes) or STACK.start
+            after.memory = {at: x for at, x in after.memory.items() if not STACK.start <= at < top}
+            after.fresh, after.in_doubt = 0, in_doubt
+        return after
+
+    def _recall(self, state: State, function: int, call: CallSite) -> State | None:
+        """Use what a check does when it is evaluated alone."""
+        call.passes_answer |= self._is_given_an_answer(state)
+        known = self._evaluator.evaluate(function)
+        if known is None:
+            state.leaked = True
+            return self._return(state, UNKNOWN_ANSWER, writes=UNKNOWN_ANSWER)
+        state.leaked |= not known.writes.is_whole
+        for address, value in known.writes.words.items():
+            if value.taint:
+                self.read[address] = value
+                state.memory.pop(address, None)
+        return self._return(state, *known.results)
+
+    def _skip(self, state: State, call: CallSite) -> State:
+        """Pass over a call, which may keep or return any answer that it can get at."""
+        is_given = self._is_given_an_answer(state)
+        call.passes_answer |= is_given or state.leaked
+        state.leaked |= is_given
+        result = UNKNOWN_ANSWER if state.leaked else UNKNOWN
+        return self._return(state, result, result, writes=result if is_given else UNKNOWN)
+
+    def _return(
+        self, state: State, first: Value, second: Value = UNKNOWN, writes: Value | None = None
+    ) -> State:
+        """Other registers stay as they are: a compiler uses them only if it knows that they do."""
+        for pointer in self._pointers(state) if writes else ():
+            for at in range(pointer - pointer % 8, pointer + _REACH_OF_A_POINTER, 8):
+                old = state.memory.get(at)
+                if writes and writes.taint and (at < pointer + 8 or not (old and not old.unknown and old.bits)):
+                    state.memory[at] = writes
+                elif old and not old.taint:
+                    state.memory[at] = UNKNOWN
+        state.registers[RAX], state.registers[XMM0] = first, UNKNOWN
+        if second is not UNKNOWN or state.fresh >> RDX & 1:
+            state.registers[RDX] = second
+        state.flags, state.fresh = NO_FLAGS, 0
+        return state
+
+    def _arguments(self, state: State) -> list[Value]:
+        return [state.registers[each] for each in self._argument_places if state.fresh >> each & 1]
+
+    def _pointers(self, state: State) -> list[int]:
+        """The arguments that point at memory which can be written."""
+        numbers = (each.number(state.lanes) or 0 for each in self._arguments(state))
+        holds = self._variables.holds
+        return [at for at in numbers if at in STACK or at in HEAP or holds(at - self._bias)]
+
+    def _is_given_a_pointer(self, state: State) -> bool:
+        return any(each.unknown for each in self._arguments(state))
+
+    def _is_given_an_answer(self, state: State) -> bool:
+        return any(each.taint for each in self._arguments(state)) or any(
+            (state.memory.get(at) or UNKNOWN).taint
+            or self._graph.node_at(at - self._bias) in self._checks.answers
+            for pointer in self._pointers(state)
+            for at in range(pointer - pointer % 8, pointer + _REACH_OF_A_POINTER, 8)
+        )
+
+    def _background(self, address: int) -> Value:
+        own = address - self._bias
+        if own < 0 or address >= HEAP.start:
+            return UNKNOWN
+        if own >= IMPORTS:
+            return self._evaluator.imported_variable(own - IMPORTS)
+        if address not in self.read:
+            word = self._variables.word(own, self._root)
+            if address in self._first_time:
+                word = v.inserted(self._variables.initial(own), word, word.taint)
+            self.read[address] = word
+        return self.read[address]

@@ -1,0 +1,72 @@
+"""What a binary asks of other binaries, and what it tells them about the CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from isaforge.audit.analysis.evaluation import values as v
+from isaforge.audit.analysis.evaluation.evaluator import Evaluator
+from isaforge.audit.analysis.evaluation.processors import Processors
+from isaforge.audit.analysis.evaluation.values import Value
+from isaforge.audit.analysis.exposure import Exposure
+from isaforge.audit.results import Answer, Linkage, symbol_set
+from isaforge.isa.features import ordered
+
+_MOST_REPORTS = 64
+
+
+def linkage_of(exposure: Exposure) -> Linkage:
+    program, checks = exposure.program, exposure.checks
+    image = program.image
+    checked = set()
+    if checks:
+        slots = checks.downstream.among(program.graph.nodes_at(image.imports))
+        guarded = {program.graph.address(slot) for slot in slots if slot not in exposure.in_use}
+        checked = {name for slot, name in image.imports.items() if slot in guarded}
+        checked -= {name for slot, name in image.imports.items() if slot not in guarded}
+    return Linkage(
+        "module" if program.entries("module") else image.kind,
+        image.soname,
+        image.needed,
+        bool(checks),
+        imports=symbol_set(set(image.imports.values()) - checked),
+        checked_imports=symbol_set(checked),
+        reports=tuple(_reports(exposure.guards.evaluator)) if checks else (),
+    )
+
+
+def values_of(answer: Answer, processors: Processors) -> Value:
+    known = {frozenset(features): value for features, value in answer.values}
+    return v.per_lane(known.get(each.reported) for each in processors.among(v.ALL))
+
+
+def _reports(evaluator: Evaluator) -> Iterator[Answer]:
+    """The exports whose value depends on the CPU."""
+    program, checks = evaluator.program, evaluator.checks
+    graph, image = program.graph, program.image
+    if image.kind != "library":
+        return
+    functions = (each for each in checks.reporters if graph.is_function(each))
+    exported = [each for each in functions if graph.starts[each] in image.exports]
+    for function in sorted(exported, key=lambda each: (graph.size(each), each))[:_MOST_REPORTS]:
+        evaluation = evaluator.evaluate(function)
+        value = evaluation.results[0] if evaluation else v.UNKNOWN_ANSWER
+        if value.taint:
+            for symbol in image.export_names([graph.starts[function]]):
+                yield _answer(symbol, value, evaluator.processors)
+    variables = image.name_variables([graph.address(cell) for cell in checks.answers])
+    for address, symbol in sorted(variables.items())[:_MOST_REPORTS]:
+        skip = address % 8
+        value = v.shifted_right(evaluator.variables.word(address - skip, reader=-1), 8 * skip)
+        if value.taint:
+            yield _answer(symbol, value, evaluator.processors)
+
+
+def _answer(symbol: str, value: Value, processors: Processors) -> Answer:
+    """A `long`, an `int` or a `bool`: whichever is the widest that is known."""
+    values = {}
+    for lane, processor in processors.by_lane.items():
+        numbers = (v.masked(value, 2**width - 1).number(lane) for width in (64, 32, 8))
+        if (number := next((each for each in numbers if each is not None), None)) is not None:
+            values[tuple(ordered(processor.reported))] = number
+    return Answer(symbol, tuple(values.items()))
