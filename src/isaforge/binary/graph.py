@@ -42,7 +42,8 @@ class Reach:
 class Graph:
     """Nodes are numbers: first the functions, then the cells, each in order of address."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, landmarks: Iterable[int] = ()) -> None:
+        """The constants at `landmarks` get cells too, so that their users can be found."""
         self.image = image
         rows, references = _sweep(image)
         self.starts, self.ends = rows[0::_ROW], rows[1::_ROW]
@@ -51,8 +52,9 @@ class Graph:
             for low, high in zip(rows[2::_ROW], rows[3::_ROW], strict=True)
         ]
         """For each function, the bits that `forms` defines."""
+        bounds = _data_bounds(image, landmarks)
         cells, callees, forwards, backwards = backend().link(
-            self.starts, self.ends, rows[4::_ROW], references, image.pointers, _data_bounds(image)
+            self.starts, self.ends, rows[4::_ROW], references, image.pointers, bounds
         )
         self.callee_counts = callees
         """For each function, how many different nodes it calls, up to 255."""
@@ -170,10 +172,10 @@ def _sorted_pairs(flat: array[int]) -> array[int]:
     return array("Q", chain.from_iterable(sorted(zip(starts, flat[1::2], strict=True))))
 
 
-def _data_bounds(image: Image) -> array[int]:
+def _data_bounds(image: Image, landmarks: Iterable[int]) -> array[int]:
     """Start, end, start, end... of the data that may hold variables, imports or pointer tables."""
     spans = [(each.start, each.stop) for each in image.variables]
-    spans += [(address, address + 1) for address in image.cpuinfo_paths]
+    spans += [(address, address + 1) for address in landmarks]
     for slots in (image.imports, image.pointers[::2]):
         if slots:  # a table may begin a little before its first pointer
             spans.append((max(min(slots) - 64, 0), max(slots) + 1))

@@ -6,8 +6,9 @@ that can hold millions of rows are flat arrays of pairs.
 
 from __future__ import annotations
 
+import re
 from array import array
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -81,8 +82,8 @@ class Image:
     """Looks up the names by which other binaries can read the variables at addresses."""
     aliases: Callable[[Collection[int]], Iterable[str]] | None = None
     """Looks up every name of the exports at addresses, where one may have several."""
-    cpuinfo_paths: tuple[int, ...] = ()
-    """The addresses at which the file spells out /proc/cpuinfo, if it also names a feature."""
+    strings: tuple[Region, ...] = ()
+    """Where a Linux binary keeps its text constants."""
 
     soname: str | None = None
     needed: tuple[str, ...] = ()
@@ -102,6 +103,12 @@ class Image:
     def bytes_at(self, address: int, size: int) -> bytes:
         """Up to `size` bytes from `address`, before relocation; none if the file holds none."""
         return self._read(self.segments, address, size)
+
+    def find(self, pattern: re.Pattern[bytes], regions: Iterable[Region]) -> Iterator[int]:
+        """The addresses at which a pattern matches."""
+        for region in regions:
+            contents = self.data[region.offset : region.offset + region.size]
+            yield from (region.address + found.start() for found in pattern.finditer(contents))
 
     def export_names(self, addresses: Collection[int]) -> Iterable[str]:
         return self.aliases(addresses) if self.aliases else map(self.exports.__getitem__, addresses)

@@ -32,15 +32,15 @@ class CpuChecks:
         """`reported` holds the symbols by which other libraries tell of the CPU."""
         self.program = program
         self._graph = graph = program.graph
-        self.cpuinfo_readers = self._cpuinfo_readers()
+        self.cpuinfo_readers = program.cpuinfo_readers()
         self.probes = probes = set(program.having(ASKS_CPU)) | self.cpuinfo_readers
         """The functions that run CPUID or read /proc/cpuinfo."""
-        imported = program.imported(lambda name: name in reported or tells_of_the_cpu(name))
+        self._imported = program.imported(lambda name: name in reported or tells_of_the_cpu(name))
         self.reporters: set[int] = set()
         self.answers: set[int] = set()
         self.guards = probes | program.resolvers
         self._is_only_read = cache(lambda cell: not graph.sources(cell, Edge.WRITE, Edge.POINTER))
-        self._spread(probes, imported)
+        self._spread(probes, self._imported)
 
     def __bool__(self) -> bool:
         return bool(self.guards)
@@ -52,18 +52,18 @@ class CpuChecks:
 
     @cached_property
     def asking(self) -> set[int]:
-        """The probes and the reporters, and the functions that come to a probe by a few calls."""
-        found, newest = set(self.probes), self.probes
+        """The functions that come by a few calls to a probe, or to another library's check."""
+        found, newest = set(self.probes), self.probes.union(self._imported)
         for _ in range(thresholds.REPORTER_DEPTH):
             callers = [self.program.users(each, Edge.CALL) for each in newest]
             newest = set().union(*(each for each in callers if len(each) <= thresholds.POPULAR))
             newest -= found
             found |= newest
-        return found | self.reporters
+        return found
 
     def is_read_by_reporter(self, cell: int | None) -> bool:
         readers = [] if cell is None else self.program.users(cell, Edge.READ)
-        return not self.asking.isdisjoint(readers)
+        return any(each in self.asking or each in self.reporters for each in readers)
 
     @cached_property
     def may_escape(self) -> bool:
@@ -89,13 +89,6 @@ class CpuChecks:
         flow = self.program.flow(function)
         checks = flow.where(self._is_check)
         return flow.after(checks) if checks and function not in self.cpuinfo_readers else set(flow.steps)
-
-    def _cpuinfo_readers(self) -> set[int]:
-        graph, found = self._graph, set()
-        for node in graph.nodes_at(self.program.image.cpuinfo_paths):
-            is_in_code = graph.is_function(node)
-            found |= {node} if is_in_code else self.program.users(node, Edge.ADDRESS, Edge.READ)
-        return found
 
     def _is_check(self, step: Step) -> bool:
         if step.traits & ASKS_CPU:

@@ -17,15 +17,16 @@ _MOST_SUSPECTS = 200
 def doubts_in(case: Case) -> tuple[Doubt, ...]:
     """The searches that gave up while they still had a lead."""
     open_features = case.program.features - case.required - CONDA_FLOOR
-    unsettled = {
-        "the search for calls that lead to it with no CPU check gave up": {
-            feature for feature in case.direct.given_up & open_features if unexplained(case, feature)
-        },
-        "too much code runs while loading to tell whether a CPU check covers it": (
-            case.exposure.unread_on_loading & open_features
+    given_up = frozenset(each for each in case.direct.given_up & open_features if unexplained(case, each))
+    doubts = [
+        Doubt("the search for calls that lead to it with no CPU check gave up", given_up),
+        Doubt(
+            "too much code runs while loading to tell whether a CPU check covers it",
+            case.exposure.unread_on_loading & open_features,
+            on_loading=True,
         ),
-    }
-    return tuple(Doubt(reason, frozenset(found)) for reason, found in unsettled.items() if found)
+    ]
+    return tuple(doubt for doubt in doubts if doubt.features)
 
 
 def undecoded(exposure: Exposure) -> Iterator[str]:

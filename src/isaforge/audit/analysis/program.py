@@ -13,6 +13,7 @@ from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.names import names_a_cpu
 from isaforge.binary.decoding.forms import (
     ANY_FEATURE,
+    ASKS_CPU,
     BIT,
     LEGACY_SSE,
     UNDECODED,
@@ -25,7 +26,7 @@ from isaforge.binary.decoding.forms import (
 from isaforge.binary.flow import Flow, Step
 from isaforge.binary.graph import Graph
 from isaforge.binary.image import Image
-from isaforge.isa.features import level_features
+from isaforge.isa.features import CONDA_FLOOR, level_features
 
 CALLS = (Edge.CALL, Edge.POINTER)
 """The edges of a call: straight to a function, or by way of a slot that points to it."""
@@ -37,6 +38,10 @@ _BEYOND_ALL_CODE = 2**64
 _STUB_SIZE = 16
 _TOO_LONG_FOR_DATA = 64
 _JUMP_THROUGH_SLOT = re.compile(rb"(\xf3\x0f\x1e\xfa)?[\xf2\x48]?\xff\x25")
+_CPUINFO = re.compile(rb"/proc/cp(?=.{0,40}info)", re.DOTALL)
+"""A compiler may build the path in code, from pieces of eight bytes."""
+_FEATURE_WORD = re.compile(rb"avx|sse4|ssse3")
+_LARGEST_CODE_SEARCHED = 32 << 20
 _TRANSFERS = (Role.CALLS, Role.JUMPS, Role.BRANCHES)
 
 
@@ -45,7 +50,8 @@ class Program:
 
     def __init__(self, image: Image) -> None:
         self.image = image
-        self.graph = Graph(image)
+        self._cpuinfo_paths = list(image.find(_CPUINFO, image.strings))
+        self.graph = Graph(image, self._cpuinfo_paths)
         self.traits = self.graph.traits
         self._flows: dict[int, Flow] = {}
         self._calls: dict[int, dict[int, list[Step]]] = {}
@@ -97,6 +103,18 @@ class Program:
 
     def _matching(self, bits: int, but_not: int) -> list[int]:
         return [traits for traits in self._by_traits if traits & bits and not traits & but_not]
+
+    def cpuinfo_readers(self) -> set[int]:
+        """Many programs read /proc/cpuinfo only to count processors, and those name no feature."""
+        image, graph = self.image, self.graph
+        if not image.strings or self.features <= CONDA_FLOOR:
+            return set()
+        is_large = sum(region.size for region in image.code) > _LARGEST_CODE_SEARCHED
+        code = () if is_large and self._count(ASKS_CPU) else image.code
+        found = set(self.functions_at(image.find(_CPUINFO, code)))
+        for cell in graph.nodes_at(self._cpuinfo_paths):
+            found |= self.users(cell, Edge.ADDRESS, Edge.READ)
+        return found if found and any(image.find(_FEATURE_WORD, [*image.strings, *code])) else set()
 
     def features_of(self, node: int) -> frozenset[str]:
         traits = self.traits[node] if self.graph.is_function(node) else 0

@@ -33,10 +33,6 @@ _MACHINES = {
     258: "loongarch",
 }
 _PLT = re.compile(rb"(\xf3\x0f\x1e\xfa)?\xf2?\xff[\x25\x35]")
-_CPUINFO = re.compile(rb"/proc/cp(?:uinfo|(?=.{0,40}info))", re.DOTALL)
-"""A compiler may build the string in code, eight bytes at a time."""
-_FEATURE_WORD = re.compile(rb"avx|sse4|ssse3")
-_LARGEST_CODE_SEARCHED = 4 << 20
 _ET_REL, _ET_DYN = 1, 3
 _NT_GNU_PROPERTY, _X86_ISA_1_NEEDED = 5, 0xC0008002
 
@@ -120,7 +116,7 @@ def _linked_file(headers: Headers, cuda: tuple[memoryview, ...]) -> Image:
         name_functions=name_functions,
         name_variables=lambda addresses: dict(symbols.named(addresses, STT_OBJECT)),
         aliases=lambda addresses: (name for _, name in symbols.named(addresses, *CODE_TYPES)),
-        cpuinfo_paths=tuple(_cpuinfo_paths(headers)),
+        strings=_strings(headers),
         soname=dynamic.soname,
         needed=tuple(name.rpartition("/")[2] for name in dynamic.needed),
         declared=level_features(max(_noted_level(headers), _go_level(headers))),
@@ -223,13 +219,9 @@ def _go_level(headers: Headers) -> int:
     return int(found[1]) if found else 1
 
 
-def _cpuinfo_paths(headers: Headers) -> Iterator[int]:
-    """Many programs read the file only to count processors, and those name no feature."""
-    sections = [each for each in map(headers.section_named, (".rodata", ".text")) if each]
-    searched = [s for s in sections if not elf.holds_code(s) or s.size <= _LARGEST_CODE_SEARCHED]
-    found = [s.address + at.start() for s in searched for at in _CPUINFO.finditer(headers.contents(s))]
-    if found and any(_FEATURE_WORD.search(headers.contents(each)) for each in searched):
-        yield from found
+def _strings(headers: Headers) -> tuple[Region, ...]:
+    section = headers.section_named(".rodata")
+    return (Region(section.address, section.size, section.offset),) if section else ()
 
 
 def _packed(headers: Headers) -> tuple[str, ...]:

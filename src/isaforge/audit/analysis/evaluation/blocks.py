@@ -56,14 +56,13 @@ class Blocks:
                     found[block], changed = common | 1 << rank, True
         return found
 
-    def controlled(self, block: int, way: int, inevitable: dict[int, int]) -> set[int]:
-        """The blocks that can run because the branch that ends `block` goes to `way`."""
-        if way not in self.steps:
-            return set()
+    def controlled(self, block: int, ways: list[int], inevitable: dict[int, int]) -> set[int]:
+        """The blocks that can run because the branch that ends `block` goes one of these ways."""
+        pending = [way for way in ways if way in self.rank]
         if any(inevitable[each] == _EVERY_BLOCK for each in self.successors[block]):
-            return closure([way], self.successors.get)  # the other way is a refusal
+            return closure(pending, self.successors.get)  # one way is a refusal
         meeting = inevitable[block] & ~(1 << self.rank[block])
-        found, pending = set(), [way]
+        found = set()
         while pending:
             each = pending.pop()
             if each not in found and not meeting >> self.rank[each] & 1:

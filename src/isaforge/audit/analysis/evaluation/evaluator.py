@@ -88,9 +88,9 @@ class Evaluator:
         found = ((run.read.get(at, v.ZERO), value) for at, value in written.items())
         if any(value.taint & old.unknown & ~old.taint for old, value in found):
             trace = Run(self, function, written).trace()
-        return self._sum_up(trace)
+        return self._sum_up(function, trace)
 
-    def _sum_up(self, trace: Trace) -> Evaluation:
+    def _sum_up(self, function: int, trace: Trace) -> Evaluation:
         state = trace.returned
         if state is None:
             return Evaluation(trace.uses, trace.independent, (UNKNOWN, UNKNOWN), Writes({}, True), 0)
@@ -98,20 +98,22 @@ class Evaluator:
         if state.leaked and first.unknown and not first.taint:
             first = UNKNOWN_ANSWER
         words = {at: _outside(value) for at, value in _variables_in(state).items()}
-        uses = [*trace.uses, *self._choices(state)]
+        pointers = {value for at, value in state.memory.items() if at not in STACK}
+        if function in self.program.resolvers:  # any other function's callers show what it chose
+            pointers.add(first)
+        uses = [*trace.uses, *self._choices(state, pointers)]
         writes = Writes(words, is_whole=not state.leaked)
         return Evaluation(uses, trace.independent, (first, second), writes, state.lanes)
 
-    def _choices(self, state: State) -> Iterator[Use]:
-        """The functions and tables whose addresses it returns or stores, each for some CPUs."""
+    def _choices(self, state: State, pointers: set[Value]) -> Iterator[Use]:
+        """The functions and tables that these point at, each for some CPUs."""
         graph = self.program.graph
-        stored = (value for at, value in state.memory.items() if at not in STACK)
-        for value in {state.registers[RAX], *stored}:
+        for value in pointers:
             for number, lanes in value.cases(state.lanes).items() if value.taint else ():
                 node = graph.node_at(number - state.bias) if number else None
                 if node is not None and graph.address(node) + state.bias == number:
                     node = self.program.through_stubs(node) if graph.is_function(node) else node
-                    yield Use(node, None, lanes, frozenset([lanes]), is_called=False)
+                    yield Use(node, None, lanes, frozenset([lanes]))
 
     def _writes_of(self, function: int) -> Writes | None:
         evaluation = self.evaluate(function)

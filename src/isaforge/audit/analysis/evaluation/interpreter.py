@@ -19,9 +19,13 @@ from isaforge.audit.analysis.evaluation.vectors import execute
 from isaforge.binary.decoding.forms import ANY_FEATURE, ASKS_CPU, Role
 from isaforge.binary.flow import Step
 
+# What costs about as much as one instruction.
+_BLOCKS_TO_A_STEP = 16
+_WORDS_TO_A_STEP = 24
+
 
 class Use(NamedTuple):
-    """Code that some CPUs come to, by branches whose outcome on them is known."""
+    """Code that some CPUs come to, and the branches on answers that lead there."""
 
     node: int
     step: Step | None
@@ -29,7 +33,8 @@ class Use(NamedTuple):
     lanes: Lanes
     gates: frozenset[Lanes] = frozenset()
     """For each branch on an answer that leads here, the lanes that it lets by."""
-    is_called: bool = True
+    doubted: Lanes = 0
+    """Those of the `lanes` that come here only if an answer that is not known sends them."""
 
 
 class Surroundings(Protocol):
@@ -94,7 +99,7 @@ class Interpreter:
         return state
 
     def _run_block(self, block: int, steps: list[Step], state: State) -> None:
-        self._surroundings.spend(len(steps))
+        self._surroundings.spend(len(steps) + len(state.memory) // _WORDS_TO_A_STEP)
         self._live[block] = self._live.get(block, 0) | state.lanes
         for step in steps:
             if step.role == Role.CALLS:
@@ -143,6 +148,7 @@ class Interpreter:
         }
         lost = found.get(None, 0) if cases else 0
         ways = {case: lost | inside.get(case, 0) for case in [*cases, *inside]}
+        self._surroundings.spend(len(cases) * (1 + len(state.memory) // _WORDS_TO_A_STEP))
         if cases or inside:
             self._note(block, state, ways, lost, is_answer=bool(target.taint))
         for way, lanes in ways.items():
@@ -199,19 +205,22 @@ class Interpreter:
         doubted: dict[int, Lanes] = {}
         inevitable = blocks.inevitable(self._dead_ends) if self._ways else {}
         for block, ways in self._ways.items():
-            for way, lanes in ways.items():
-                for each in blocks.controlled(block, way, inevitable):
+            for lanes in set(ways.values()):
+                taken = [way for way in ways if ways[way] == lanes]
+                region = blocks.controlled(block, taken, inevitable)
+                self._surroundings.spend(len(region) // _BLOCKS_TO_A_STEP)
+                for each in region:
                     doubted[each] = doubted.get(each, 0) | self._undecided[block]
                     gates.setdefault(each, set()).update([lanes] if lanes else [])
         trace = Trace(self._returned, [], set())
         for block, live in self._live.items():
-            sure, passed = live & ~doubted.get(block, 0), frozenset(gates.get(block, ()))
+            unsure, passed = doubted.get(block, 0), frozenset(gates.get(block, ()))
             is_independent = live == self._entering and block not in gates
             for step in blocks.steps[block]:
                 site = self._calls.get(step.address)
                 uses = [Use(self._function, step, live)] * bool(step.traits & ANY_FEATURE)
                 for use in uses + site.uses if site else uses:
-                    trace.uses.append(use._replace(lanes=use.lanes & sure, gates=use.gates | passed))
+                    trace.uses.append(use._replace(gates=use.gates | passed, doubted=use.doubted | unsure))
                 if is_independent and not (site and site.passes_answer):
                     trace.independent.add(step.address)
         return trace

@@ -189,7 +189,9 @@ class State:
         self.store(address, size, value)
         if address.unknown and size == 8 and not instruction.memory_index:
             field = (instruction.memory_displacement + offset) % 2**32
-            self.memory[-(instruction.memory_base << 32 | field) - 1] = value
+            key = -(instruction.memory_base << 32 | field) - 1
+            if value.bits or key in self.memory:
+                self.memory[key] = value
 
     def store(self, address: Value, size: int, value: Value) -> None:
         at = address.number(self.lanes)
@@ -202,6 +204,8 @@ class State:
     def store_at(self, address: int, size: int, value: Value) -> None:
         skip = address % 8
         first, mask = address - skip, MASKS[size] << 8 * skip
+        if value is UNKNOWN and first in STACK and first not in self.memory and mask <= WORD:
+            return
         if mask == WORD:
             self.memory[first] = value
             return

@@ -82,7 +82,7 @@ class Variables:
         address = start - start % 8
         setters = self._setters(start)
         cell = self._graph.node_at(start)
-        is_own = reader in setters or (cell is not None and reader in self._users(cell))
+        is_own = reader in setters or (cell is not None and self._may_set(reader, cell))
         if reader in self._constructors and setters:
             is_own |= self._called_by(reader).issuperset(setters)
         if start in self._settling:
@@ -92,7 +92,7 @@ class Variables:
             setters = [e for e in setters if e not in family and reader not in self._called_by(e)]
         self._settling.add(start)
         try:
-            is_lost = not setters and not is_own
+            is_lost = len(setters) > thresholds.SETTERS_TRIED or not (setters or is_own)
             for setter in setters[: thresholds.SETTERS_TRIED]:
                 writes = self._writes_of(setter)
                 is_lost |= not (writes and writes.is_whole)
@@ -146,8 +146,9 @@ class Variables:
         direct = callees(function)
         return direct.union(*map(callees, direct & self._checks.asking)) - {function}
 
-    def _users(self, cell: int) -> list[int]:
-        return [*self._graph.sources(cell, Edge.WRITE), *self._takers(cell)]
+    def _may_set(self, function: int, cell: int) -> bool:
+        is_taker = function in self._checks.asking and function in self._takers(cell)
+        return is_taker or function in self._graph.sources(cell, Edge.WRITE)
 
     def _find_takers(self, cell: int) -> list[int]:
         """The functions that take a variable's address, directly or from a slot."""

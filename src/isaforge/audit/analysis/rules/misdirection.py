@@ -13,7 +13,7 @@ from isaforge.audit.analysis.exposure import Exposure
 from isaforge.audit.analysis.rules.direct_calls import DirectCalls
 from isaforge.binary.decoding.forms import Edge, features_in
 from isaforge.binary.flow import Step
-from isaforge.isa.features import level_of
+from isaforge.isa.features import level_of, prerequisites
 
 _DEPTH = 3
 _LARGEST_WRAPPER = 2000
@@ -73,13 +73,17 @@ class Misdirections:
         reported = set()
         for feature, path, use in needs:
             lacking = self._processors.lacking(feature)
-            lanes = use.lanes & lacking & self._entering.get(guard, ALL)
+            lanes = use.lanes & ~use.doubted & lacking & self._entering.get(guard, ALL)
             # One way there asks for the feature, so the others are a user's own choice.
             if not lanes or any(not gate & lacking for gate in use.gates):
                 continue
             # What every alternative needs was most likely checked by the guard's caller.
-            has_a_way_round = use.gates and level_of(feature) and served & ~needing[feature]
-            if (is_exposed or has_a_way_round) and (feature, lanes) not in reported:
+            as_needy = (lanes for other, lanes in needing.items() if not _is_older(other, feature))
+            has_a_way_round = use.gates and level_of(feature) and served & ~reduce(or_, as_needy)
+            if not is_exposed:  # and so was a feature of no level, such as AES
+                special = (e for e in self._program.features_of(path[-1]) if not level_of(e))
+                lanes &= self._processors.having(special) if has_a_way_round else 0
+            if lanes and (feature, lanes) not in reported:
                 steps = [use.step] if use.step else self._program.steps_using(path[-1], feature)
                 if steps:
                     reported.add((feature, lanes))
@@ -103,7 +107,8 @@ class Misdirections:
                 yield _Need(feature, path + rest, use)
         elif node in self._evaluations and len(path) < _DEPTH:
             for inner in self._evaluations[node].uses:
-                both = inner._replace(lanes=inner.lanes & use.lanes, gates=inner.gates | use.gates)
+                lanes, gates = inner.lanes & use.lanes, inner.gates | use.gates
+                both = Use(inner.node, inner.step, lanes, gates, inner.doubted | use.doubted)
                 yield from self._needs(both, onward)
 
     def _features_below(self, function: int, depth: int) -> dict[str, tuple[int, ...]]:
@@ -126,3 +131,7 @@ class Misdirections:
             yield from filter(graph.is_function, graph.targets(each, Edge.POINTER))
             if not graph.targets(each, Edge.NEXT):
                 return
+
+
+def _is_older(feature: str, other: str) -> bool:
+    return feature in prerequisites(other) or (level_of(feature) or 4) < (level_of(other) or 0)
