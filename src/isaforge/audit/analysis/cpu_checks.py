@@ -88,7 +88,11 @@ class CpuChecks:
         """The addresses of the instructions in a function that can run after it checks the CPU."""
         flow = self.program.flow(function)
         checks = flow.where(self._is_check)
-        return flow.after(checks) if checks and function not in self.cpuinfo_readers else set(flow.steps)
+        return (
+            flow.after(checks)
+            if checks and function not in self.cpuinfo_readers
+            else set(flow.steps)
+        )
 
     def _is_check(self, step: Step) -> bool:
         if step.traits & ASKS_CPU:
@@ -183,8 +187,5 @@ class CpuChecks:
         graph, spans = self._graph, self.program.image.variables
         for node in nodes:
             address = graph.address(node)
-            if (
-                any(address in span for span in spans)
-                and address not in self.program.image.imports
-            ):
+            if any(address in span for span in spans) and address not in self.program.image.imports:
                 yield node

@@ -17,7 +17,9 @@ _MOST_SUSPECTS = 200
 def doubts_in(case: Case) -> tuple[Doubt, ...]:
     """The searches that gave up while they still had a lead."""
     open_features = case.program.features - case.required - CONDA_FLOOR
-    given_up = frozenset(each for each in case.direct.given_up & open_features if unexplained(case, each))
+    given_up = frozenset(
+        each for each in case.direct.given_up & open_features if unexplained(case, each)
+    )
     doubts = [
         Doubt("the search for calls that lead to it with no CPU check gave up", given_up),
         Doubt(

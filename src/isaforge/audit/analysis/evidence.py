@@ -1,4 +1,4 @@
-"""The rules' findings as results: with names, with when each bites, and with the CPUs it strikes."""
+"""The rules' findings as results: with their names, their scopes and the CPUs they strike."""
 
 from __future__ import annotations
 

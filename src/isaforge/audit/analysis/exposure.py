@@ -61,7 +61,9 @@ class Exposure:
     def unread_on_loading(self) -> frozenset[str]:
         """The features of what is called by those guards on the load path that were not read."""
         graph, program = self._graph, self.program
-        callees = {each for guard in self.on_loading.unread for each in graph.targets(guard, Edge.CALL)}
+        callees = {
+            each for guard in self.on_loading.unread for each in graph.targets(guard, Edge.CALL)
+        }
         return frozenset().union(*(program.features_of(program.through_stubs(c)) for c in callees))
 
     @cached_property
@@ -134,7 +136,9 @@ class Exposure:
                 budget -= self._graph.size(guard)
                 if found := set(passes(guard)):
                     self.passed.add(guard)
-                    onward |= {each: area.path_to(guard) for each in sorted(found) if each not in area}
+                    onward |= {
+                        each: area.path_to(guard) for each in sorted(found) if each not in area
+                    }
             if not onward:
                 area.unread = unread
                 return area

@@ -9,8 +9,8 @@ from isaforge.audit.analysis.program import USES
 from isaforge.binary.decoding.forms import bits_of
 from isaforge.isa.features import CONDA_FLOOR
 
-_NEAR = 5
-"""Nodes on the way from a guard to a kernel, stubs and slots included."""
+_NEAR = 4
+"""Functions on the way from a guard to a kernel, both included."""
 
 
 class Guards:
@@ -49,6 +49,9 @@ class Guards:
         if not wanted or not self.checks:
             return []
         leading = graph.walk(program.having(bits_of(wanted)), USES, backwards=True)
-        distance = {each: len(leading.path_to(each)) for each in leading.among(self.checks.guards)}
+        distance = {
+            guard: sum(not program.is_stub(each) for each in leading.path_to(guard))
+            for guard in leading.among(self.checks.guards)
+        }
         near = [guard for guard in distance if distance[guard] <= _NEAR]
-        return sorted(near, key=lambda guard: (max(distance[guard], 3), graph.size(guard), guard))
+        return sorted(near, key=lambda guard: (max(distance[guard], 2), graph.size(guard), guard))

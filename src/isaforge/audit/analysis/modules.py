@@ -14,7 +14,7 @@ _SLOT_SIZE, _RUN_ON_IMPORT = 16, (1, 2)
 
 
 def definitions(program: Program, entry: int) -> list[int]:
-    """The cells with the shape of a PyModuleDef that a function refers to: no pointer but a name."""
+    """The cells that an entry refers to which, like a PyModuleDef, have no early pointer."""
     graph = program.graph
 
     def has_the_shape(node: int) -> bool:

@@ -13,8 +13,22 @@ from isaforge.binary.elf import headers as elf
 from isaforge.binary.elf.dynamic import ET_EXEC, Dynamic
 from isaforge.binary.elf.frames import unwind_bounds
 from isaforge.binary.elf.headers import Headers
-from isaforge.binary.elf.symbols import CODE_TYPES, STT_FUNC, STT_OBJECT, NamesByAddress, SymbolTable
-from isaforge.binary.image import MODULE_ENTRIES, X86_64, CorruptBinaryError, Entry, Image, Kind, Region
+from isaforge.binary.elf.symbols import (
+    CODE_TYPES,
+    STT_FUNC,
+    STT_OBJECT,
+    NamesByAddress,
+    SymbolTable,
+)
+from isaforge.binary.image import (
+    MODULE_ENTRIES,
+    X86_64,
+    CorruptBinaryError,
+    Entry,
+    Image,
+    Kind,
+    Region,
+)
 from isaforge.isa.features import level_features
 
 _MACHINES = {

@@ -44,7 +44,9 @@ def _image(pe: PeFile) -> Image:
     exports = dict(_exports(pe))
     libraries = list(_imported_libraries(pe))
     startup = find_startup(pe, pointers)
-    modules = [Entry(at, "module") for at, name in exports.items() if name.startswith(MODULE_ENTRIES)]
+    modules = [
+        Entry(at, "module") for at, name in exports.items() if name.startswith(MODULE_ENTRIES)
+    ]
     image = Image(
         "PE",
         X86_64,

@@ -10,7 +10,7 @@ from iced_x86 import FlowControl
 from isaforge.binary.decoding.forms import Role
 from isaforge.binary.flow import Flow, Step, closure
 
-_ENDS_A_BLOCK = (Role.BRANCHES, Role.JUMPS, Role.STOPS, Role.INVALID)
+ENDS_A_BLOCK = (Role.BRANCHES, Role.JUMPS, Role.STOPS, Role.INVALID)
 _EVERY_BLOCK = -1
 
 
@@ -19,7 +19,7 @@ class Blocks:
 
     def __init__(self, flow: Flow, start: int) -> None:
         self.flow, self.start = flow, start
-        ends = (address for address, step in flow.steps.items() if step.role in _ENDS_A_BLOCK)
+        ends = (address for address, step in flow.steps.items() if step.role in ENDS_A_BLOCK)
         self._leaders = {start}.union(*(flow.successors[address] for address in ends))
         self.steps = {each: self.run_from(each) for each in self._leaders if each in flow.steps}
         self.successors = {
@@ -34,7 +34,7 @@ class Blocks:
         while True:
             found.append(step := steps[address])
             address = step.instruction.next_ip
-            if step.role in _ENDS_A_BLOCK or address in self._leaders or address not in steps:
+            if step.role in ENDS_A_BLOCK or address in self._leaders or address not in steps:
                 return found
 
     @cached_property
@@ -73,14 +73,16 @@ class Blocks:
     def _leaves(self, block: int) -> bool:
         last = self.steps[block][-1]
         if last.role in (Role.JUMPS, Role.BRANCHES):
-            return last.target not in self.steps and (bool(last.target) or not self.successors[block])
+            return last.target not in self.steps and (
+                bool(last.target) or not self.successors[block]
+            )
         return last.instruction.flow_control == FlowControl.RETURN
 
     def _postorder(self) -> list[int]:
         order, seen = [], {self.start}
         stack = [(self.start, sorted(self.successors[self.start]))]
         while stack:
-            block, remaining = stack[-1]
+            _, remaining = stack[-1]
             if not remaining:
                 order.append(stack.pop()[0])
             elif (following := remaining.pop()) not in seen:

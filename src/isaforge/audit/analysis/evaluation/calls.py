@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from iced_x86 import Mnemonic, Register
 
 from isaforge.audit.analysis import thresholds
-from isaforge.audit.analysis.evaluation import library
-from isaforge.audit.analysis.evaluation import values as v
+from isaforge.audit.analysis.evaluation import library, values as v
 from isaforge.audit.analysis.evaluation.instructions import push
 from isaforge.audit.analysis.evaluation.interpreter import CallSite, Interpreter, Trace, Use
 from isaforge.audit.analysis.evaluation.state import (
@@ -91,7 +90,10 @@ class Run:
         cases = target.cases(state.lanes)
         result = None
         for address, lanes in cases.items():
+            known = len(call.uses)
             after = self._call(state.copy(lanes) if len(cases) > 1 else state, address, call)
+            if target.taint:
+                call.uses[known:] = [use.behind({lanes}) for use in call.uses[known:]]
             if after and result:
                 result.merge(after)
             result = result or after
@@ -139,7 +141,9 @@ class Run:
             state.leaked |= answer is UNKNOWN_ANSWER and self._is_given_a_pointer(state)
             return self._return(state, answer, writes=UNKNOWN_ANSWER)
         if self._stack[-1] in self._checks.cpuinfo_readers:
-            if name == "strstr" and (found := library.found_in_cpuinfo(state, arguments[1], processors)):
+            if name == "strstr" and (
+                found := library.found_in_cpuinfo(state, arguments[1], processors)
+            ):
                 return self._return(state, found)
             return self._return(state, UNKNOWN_ANSWER, writes=UNKNOWN_ANSWER)
         if name in library.MODELS:
@@ -161,7 +165,12 @@ class Run:
             any(each.taint or (is_short and not each.unknown) for each in arguments)
             or bool(self._pointers(state))
             or any(value.taint and 0 < at < HEAP.start for at, value in state.memory.items())
+            or (is_short and self._fills_an_object(function))
         )
+
+    def _fills_an_object(self, function: int) -> bool:
+        known = self._evaluator.evaluate(function)
+        return known is not None and not known.writes.is_whole
 
     def _may_matter(self, state: State, function: int) -> bool:
         """Whether a short helper may pass an answer on, or act on the branch that led to it."""
@@ -171,7 +180,9 @@ class Run:
             return True
         if state.lanes == ALL:
             return self._root in self._checks.probes and bool(self._pointers(state))
-        return bool(self._pointers(state) or self._graph.targets(function, Edge.WRITE, Edge.ADDRESS))
+        return bool(
+            self._pointers(state) or self._graph.targets(function, Edge.WRITE, Edge.ADDRESS)
+        )
 
     def _can_follow(self, function: int) -> bool:
         return function not in self._stack and len(self._stack) <= thresholds.CALLS_FOLLOWED
@@ -222,7 +233,11 @@ class Run:
         for pointer in self._pointers(state) if writes else ():
             for at in range(pointer - pointer % 8, pointer + _REACH_OF_A_POINTER, 8):
                 old = state.memory.get(at)
-                if writes and writes.taint and (at < pointer + 8 or not (old and not old.unknown and old.bits)):
+                if (
+                    writes
+                    and writes.taint
+                    and (at < pointer + 8 or not (old and not old.unknown and old.bits))
+                ):
                     state.memory[at] = writes
                 elif old and not old.taint:
                     state.memory[at] = UNKNOWN

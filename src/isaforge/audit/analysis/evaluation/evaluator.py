@@ -93,7 +93,9 @@ class Evaluator:
     def _sum_up(self, function: int, trace: Trace) -> Evaluation:
         state = trace.returned
         if state is None:
-            return Evaluation(trace.uses, trace.independent, (UNKNOWN, UNKNOWN), Writes({}, True), 0)
+            return Evaluation(
+                trace.uses, trace.independent, (UNKNOWN, UNKNOWN), Writes({}, True), 0
+            )
         first, second = (_outside(state.registers[place]) for place in (RAX, RDX))
         if state.leaked and first.unknown and not first.taint:
             first = UNKNOWN_ANSWER
@@ -117,7 +119,7 @@ class Evaluator:
 
     def _writes_of(self, function: int) -> Writes | None:
         evaluation = self.evaluate(function)
-        return evaluation and evaluation.writes
+        return evaluation.writes if evaluation else None
 
 
 def _variables_in(state: State | None) -> dict[int, Value]:

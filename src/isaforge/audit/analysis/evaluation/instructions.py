@@ -15,7 +15,14 @@ Effect = Callable[[State, Instruction], None]
 
 _ONE, _EIGHT = v.constant(1), v.constant(8)
 _C = ConditionCode
-_NEGATIONS = {_C.NE: _C.E, _C.AE: _C.B, _C.A: _C.BE, _C.GE: _C.L, _C.G: _C.LE, _C.NS: _C.S}
+_NEGATIONS: dict[int, int] = {
+    _C.NE: _C.E,
+    _C.AE: _C.B,
+    _C.A: _C.BE,
+    _C.GE: _C.L,
+    _C.G: _C.LE,
+    _C.NS: _C.S,
+}
 
 
 def condition(flags: Flags, code: int) -> Condition:
@@ -32,6 +39,18 @@ def condition(flags: Flags, code: int) -> Condition:
     elif code not in (_C.B, _C.BE) or not flags.has_carry:
         return Condition(ALL, ALL, bool(left.taint | right.taint))
     return v.is_below(left, right) if code in (_C.B, _C.L) else v.is_below(right, left).negated()
+
+
+def assume(state: State, comparison: Instruction, branch: Instruction, is_taken: bool) -> None:
+    """Past a test for equality, a compiler uses the register in place of the constant."""
+    is_equal = branch.condition_code == (_C.E if is_taken else _C.NE)
+    is_equal &= not state.flags.right.unknown
+    if is_equal and comparison.op0_kind == OpKind.REGISTER and size_of(comparison, 0) >= 4:
+        is_same = comparison.op0_register == comparison.op1_register
+        if comparison.mnemonic == (Mnemonic.TEST if is_same else Mnemonic.CMP):
+            fresh = state.fresh
+            state.write(comparison, 0, state.flags.right)
+            state.fresh = fresh
 
 
 def push(state: State, value: Value) -> None:
@@ -99,7 +118,9 @@ def _subtract(state: State, instruction: Instruction) -> None:
     state.flags = Flags(left, right, size_of(instruction, 0))
 
 
-def _with_carry(operation: Callable[[Value, Value], Value], state: State, each: Instruction) -> None:
+def _with_carry(
+    operation: Callable[[Value, Value], Value], state: State, each: Instruction
+) -> None:
     carry = condition(state.flags, _C.B).as_bit()
     left, right = _operands(state, each) if operation is v.subtracted else _read_two(state, each)
     _set(state, each, operation(operation(left, right), carry))
@@ -144,7 +165,9 @@ def _rotated(value: Value, count: int, width: int) -> Value:
     return v.either(v.shifted_left(value, count), v.shifted_right(value, width - count))
 
 
-def _test_bit(change: Callable[[Value, Value], Value] | None, state: State, each: Instruction) -> None:
+def _test_bit(
+    change: Callable[[Value, Value], Value] | None, state: State, each: Instruction
+) -> None:
     bit = _by_count(state, each, lambda value, at, _: v.masked(v.shifted_right(value, at), 1))
     if change:
         result = _by_count(state, each, lambda value, at, _: change(value, v.constant(1 << at)))

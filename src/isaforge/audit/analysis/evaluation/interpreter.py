@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import NamedTuple, Protocol
@@ -11,8 +12,8 @@ from iced_x86 import FlowControl
 
 from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.evaluation import values as v
-from isaforge.audit.analysis.evaluation.blocks import Blocks
-from isaforge.audit.analysis.evaluation.instructions import condition
+from isaforge.audit.analysis.evaluation.blocks import ENDS_A_BLOCK, Blocks
+from isaforge.audit.analysis.evaluation.instructions import assume, condition
 from isaforge.audit.analysis.evaluation.state import RSP, State
 from isaforge.audit.analysis.evaluation.values import Condition, Lanes, Value
 from isaforge.audit.analysis.evaluation.vectors import execute
@@ -35,6 +36,9 @@ class Use(NamedTuple):
     """For each branch on an answer that leads here, the lanes that it lets by."""
     doubted: Lanes = 0
     """Those of the `lanes` that come here only if an answer that is not known sends them."""
+
+    def behind(self, gates: Iterable[Lanes], doubted: Lanes = 0) -> Use:
+        return self._replace(gates=self.gates.union(gates), doubted=self.doubted | doubted)
 
 
 class Surroundings(Protocol):
@@ -108,18 +112,19 @@ class Interpreter:
                     self._dead_ends.add(block)
                     return
                 state = after
-            elif step.role == Role.BRANCHES:
-                return self._branch(block, step, state)
-            elif step.role == Role.JUMPS:
-                return self._jump(block, step, state)
-            elif step.role in (Role.STOPS, Role.INVALID):
-                is_return = step.instruction.flow_control == FlowControl.RETURN
-                return self._return(state if is_return else None)
             elif step.traits & ASKS_CPU:
                 self._surroundings.ask(state, step)
-            else:
+            elif step.role not in ENDS_A_BLOCK:
                 execute(state, step.instruction)
-        self._go(steps[-1].instruction.next_ip, state)
+        last = steps[-1]
+        if last.role == Role.BRANCHES:
+            self._branch(block, last, state)
+        elif last.role == Role.JUMPS:
+            self._jump(block, last, state)
+        elif last.instruction.flow_control == FlowControl.RETURN:
+            self._return(state)
+        elif last.role not in ENDS_A_BLOCK:
+            self._go(last.instruction.next_ip, state)
 
     def _branch(self, block: int, step: Step, state: State) -> None:
         if step.instruction.is_jcc_short_or_near:
@@ -132,13 +137,17 @@ class Interpreter:
         self._note(block, state, ways, holds & fails & state.lanes, is_answer=is_answer)
         for way, lanes in ways.items():
             if lanes and (way != step.target or way in self._blocks.steps):
-                self._go(way, state.copy(lanes))
+                onward = state.copy(lanes)
+                if not is_answer and holds & fails and len(steps := self._blocks.steps[block]) > 1:
+                    assume(onward, steps[-2].instruction, step.instruction, way == step.target)
+                self._go(way, onward)
             elif lanes:
                 self._leave(state.copy(lanes), step, self._target(state, step))
 
     def _jump(self, block: int, step: Step, state: State) -> None:
         if step.target in self._blocks.steps:
-            return self._go(step.target, state)
+            self._go(step.target, state)
+            return
         target, cases = self._target(state, step), self._blocks.successors[block]
         found = target.cases(state.lanes)
         inside = {
@@ -219,8 +228,9 @@ class Interpreter:
             for step in blocks.steps[block]:
                 site = self._calls.get(step.address)
                 uses = [Use(self._function, step, live)] * bool(step.traits & ANY_FEATURE)
-                for use in uses + site.uses if site else uses:
-                    trace.uses.append(use._replace(gates=use.gates | passed, doubted=use.doubted | unsure))
+                trace.uses += (
+                    use.behind(passed, unsure) for use in uses + (site.uses if site else [])
+                )
                 if is_independent and not (site and site.passes_answer):
                     trace.independent.add(step.address)
         return trace

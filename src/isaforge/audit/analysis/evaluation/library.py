@@ -39,7 +39,7 @@ def found_in_cpuinfo(state: State, words: Value, processors: Processors) -> Valu
     """What `strstr` gives for a feature's name, on the line of /proc/cpuinfo that lists them."""
     address = words.number(state.lanes)
     text = None if address is None else _string(state, address, _LONGEST_STRING)
-    if feature := text and feature_named(text.decode("latin-1").strip()):
+    if address and (feature := text and feature_named(text.decode("latin-1").strip())):
         return v.per_lane(address * (feature in each.reported) for each in processors.among(v.ALL))
     return None
 
@@ -79,7 +79,9 @@ def _comparison(*, counted: bool, ends: bool) -> Model:
             results.append((lanes, (left > right) - (left < right) if is_known else None))  # type: ignore[operator]
         if not any(each.taint for each in heads):
             return UNKNOWN if results[0][1] is None else v.constant(results[0][1])
-        return v.per_lane(next((n for lanes, n in results if lanes & lane), None) for lane in v.LANE)
+        return v.per_lane(
+            next((n for lanes, n in results if lanes & lane), None) for lane in v.LANE
+        )
 
     return compare
 

@@ -15,7 +15,11 @@ from isaforge.isa.names import named_cpu
 _INTEL, _AMD = b"GenuineIntel", b"AuthenticAMD"
 _EXTENDED = 0x80000000
 _LAST_LEAF = {0: 13, _EXTENDED: _EXTENDED + 8}
-_ON_EVERY_CPU = {(1, EDX): 0x078BFBFF, (_EXTENDED + 1, EDX): 0x20100800, (_EXTENDED + 8, EAX): 0x3028}
+_ON_EVERY_CPU = {
+    (1, EDX): 0x078BFBFF,
+    (_EXTENDED + 1, EDX): 0x20100800,
+    (_EXTENDED + 8, EAX): 0x3028,
+}
 """The bits up to SSE2; SYSCALL, NX and long mode; and the widths of addresses."""
 _X87_AND_SSE_STATE = 3
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from iced_x86 import Instruction, MemorySizeExt, OpKind, Register, RegisterExt
 
@@ -21,13 +21,13 @@ HEAP = range(0x6000_0000_0000, 0x7000_0000_0000)
 
 MASKS = {size: 256**size - 1 for size in range(9)}
 _HIGH_BYTES = (Register.AH, Register.CH, Register.DH, Register.BH)
-GENERAL = {
+GENERAL: dict[int, tuple[int, int, int]] = {
     register: (
         RegisterExt.full_register(register) - Register.RAX,
         RegisterExt.size(register),
         8 * (register in _HIGH_BYTES),
     )
-    for register in range(Register.AL, Register.R15 + 1)
+    for register in cast("list[Register]", range(Register.AL, Register.R15 + 1))
 }
 """For each name of a general register: its place, its size, and the bit at which it starts."""
 VECTOR = {

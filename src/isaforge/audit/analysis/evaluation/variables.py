@@ -73,7 +73,11 @@ class Variables:
             if at >= 0 and at % 8 == 0:
                 return v.constant(self._image.pointers[at // 4 + 1] + self.bias)
         stored = self._image.bytes_at(address, 8)
-        return v.constant(int.from_bytes(stored, "little")) if stored or self.holds(address) else UNKNOWN
+        return (
+            v.constant(int.from_bytes(stored, "little"))
+            if stored or self.holds(address)
+            else UNKNOWN
+        )
 
     def _variable(self, start: int, mask: int, reader: int) -> Value:
         """A word, of which only the bits of `mask` matter: those of the variable at `start`."""
@@ -90,6 +94,13 @@ class Variables:
         if is_own:  # its helpers and its callers set the variable only together with it
             family = {reader, *self._called_by(reader)}
             setters = [e for e in setters if e not in family and reader not in self._called_by(e)]
+        if (
+            cell is not None
+            and reader in self._checks.asking
+            and reader in self._graph.sources(cell, Edge.WRITE)
+        ):
+            # It can fill the variable in by itself, so only loading need have come first.
+            setters = [each for each in setters if each in self._constructors]
         self._settling.add(start)
         try:
             is_lost = len(setters) > thresholds.SETTERS_TRIED or not (setters or is_own)
@@ -123,12 +134,13 @@ class Variables:
         near = own or [each for cell in covering for each in graph.sources(cell, Edge.WRITE)]
         holders = graph.cells_between(start - thresholds.LARGEST_RECORD, start + 1)[::-1]
         takers = [each for cell in holders for each in self._takers(cell)]
+        callers = set().union(*(users(writer, Edge.CALL) for writer in own[:8]))
         found = dict.fromkeys([
             *(each for each in own if each in checks.guards),
             *(each for each in takers if each in checks.probes),
             *(each for each in near if each in checks.guards),
             *(each for each in takers if each in checks.asking),
-            *(each for writer in own[:8] for each in sorted(users(writer, Edge.CALL) & checks.guards)),
+            *sorted(callers & checks.guards),
         ])  # fmt: skip
         first = list(found)[: 4 * thresholds.SETTERS_TRIED]
         helpers = set().union(*map(self._called_by, first))
@@ -153,7 +165,9 @@ class Variables:
     def _find_takers(self, cell: int) -> list[int]:
         """The functions that take a variable's address, directly or from a slot."""
         sources = self._graph.sources
-        by_slot = [each for slot in sources(cell, Edge.POINTER) for each in sources(slot, Edge.READ)]
+        by_slot = [
+            each for slot in sources(cell, Edge.POINTER) for each in sources(slot, Edge.READ)
+        ]
         return [*sources(cell, Edge.ADDRESS), *by_slot]
 
     @cached_property

@@ -22,7 +22,6 @@ _ONLY_READS = (OpAccess.READ, OpAccess.COND_READ, OpAccess.NONE, OpAccess.NO_MEM
 _LONGEST_COPY = 1024
 
 
-
 def execute(state: State, instruction: Instruction) -> None:
     """Carry out an instruction that does not branch."""
     _EFFECTS.get(instruction.mnemonic, _forget)(state, instruction)
@@ -136,10 +135,12 @@ def _string(size: int, state: State, instruction: Instruction) -> None:
 
 def _named(names: str, effect: Effect) -> dict[int, Effect]:
     """These instructions, in the old encoding and in AVX's."""
-    return {getattr(Mnemonic, prefix + name): effect for name in names.split() for prefix in ("", "V")}
+    return {
+        getattr(Mnemonic, prefix + name): effect for name in names.split() for prefix in ("", "V")
+    }
 
 
-_EFFECTS = {
+_EFFECTS: dict[int, Effect] = {
     **INTEGER_EFFECTS,
     **_named("MOVAPS MOVUPS MOVAPD MOVUPD MOVDQA MOVDQU", _move),
     **_named("MOVD", partial(_move_low, 4)),

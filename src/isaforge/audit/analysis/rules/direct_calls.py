@@ -56,7 +56,9 @@ class DirectCalls:
         """Whether direct calls lead to a guard from a way in, with no other check before it."""
         if guard not in self._called:
             return False
-        return not any(map(self._program.is_named_for_cpu, self._functions_on(self._called.path_to(guard))))
+        return not any(
+            map(self._program.is_named_for_cpu, self._functions_on(self._called.path_to(guard)))
+        )
 
     def always_calls(self, caller: int, callee: int) -> bool:
         return self._must_call(caller, {callee: []})
@@ -66,7 +68,9 @@ class DirectCalls:
         if any(self._graph.size(each) > _LARGEST_HOP for each in path):
             return False
         hops = all(self.always_calls(caller, callee) for caller, callee in pairwise(path))
-        alike = self._program.flow(path[-1]).where(lambda each: each.traits & step.traits & ~LEGACY_SSE)
+        alike = self._program.flow(path[-1]).where(
+            lambda each: each.traits & step.traits & ~LEGACY_SSE
+        )
         return hops and self._has_no_choice(path[-1], alike)
 
     def _functions_on(self, path: list[int]) -> list[int]:
@@ -127,7 +131,11 @@ class DirectCalls:
         traits = self._program.traits[function]
         # With no SSE in the old encoding, no path through it can be meant for a CPU without AVX.
         needs_avx = traits & BIT["avx"] or "avx" in prerequisites(feature)
-        if needs_avx and not traits & LEGACY_SSE and self._exposure.unguarded_steps(function, feature):
+        if (
+            needs_avx
+            and not traits & LEGACY_SSE
+            and self._exposure.unguarded_steps(function, feature)
+        ):
             return True
         return bool(steps) and self._has_no_choice(function, steps)
 

@@ -74,8 +74,10 @@ class Misdirections:
         for feature, path, use in needs:
             lacking = self._processors.lacking(feature)
             lanes = use.lanes & ~use.doubted & lacking & self._entering.get(guard, ALL)
-            # One way there asks for the feature, so the others are a user's own choice.
-            if not lanes or any(not gate & lacking for gate in use.gates):
+            gates = [gate for gate in use.gates if gate & use.lanes and gate != ALL]
+            lanes &= reduce(or_, gates, 0) or ALL
+            # Where one way there asks for the feature, the others are a user's own choice.
+            if not lanes or any(not gate & lacking for gate in gates):
                 continue
             # What every alternative needs was most likely checked by the guard's caller.
             as_needy = (lanes for other, lanes in needing.items() if not _is_older(other, feature))
@@ -107,14 +109,15 @@ class Misdirections:
                 yield _Need(feature, path + rest, use)
         elif node in self._evaluations and len(path) < _DEPTH:
             for inner in self._evaluations[node].uses:
-                lanes, gates = inner.lanes & use.lanes, inner.gates | use.gates
-                both = Use(inner.node, inner.step, lanes, gates, inner.doubted | use.doubted)
+                both = inner._replace(lanes=inner.lanes & use.lanes).behind(use.gates, use.doubted)
                 yield from self._needs(both, onward)
 
     def _features_below(self, function: int, depth: int) -> dict[str, tuple[int, ...]]:
         """What a function uses, itself or by calls that it has no way round, and the way there."""
         program, graph = self._program, self._program.graph
-        found = dict.fromkeys(program.features_of(function), (function,))
+        found: dict[str, tuple[int, ...]] = dict.fromkeys(
+            program.features_of(function), (function,)
+        )
         if depth == 1 or graph.size(function) > _LARGEST_WRAPPER:
             return found
         for callee in sorted(set(map(program.through_stubs, graph.targets(function, Edge.CALL)))):

@@ -35,7 +35,9 @@ RULES = (
         paths.widely_called,
         "many ordinary functions always call one that uses it",
     ),
-    Rule("misdirected", paths.misdirected, "a CPU check sends CPUs that lack it to code that uses it"),
+    Rule(
+        "misdirected", paths.misdirected, "a CPU check sends CPUs that lack it to code that uses it"
+    ),
     Rule(
         "beside-the-check",
         paths.beside_the_check,

@@ -1,0 +1,3 @@
+#include "shape.h"
+
+ENTRY { return GO(__builtin_cpu_supports(NAME)) ? wide(count) : plain(count); }
