@@ -88,9 +88,9 @@ class Evaluator:
         found = ((run.read.get(at, v.ZERO), value) for at, value in written.items())
         if any(value.taint & old.unknown & ~old.taint for old, value in found):
             trace = Run(self, function, written).trace()
-        return self._sum_up(function, trace)
+        return self._sum_up(trace)
 
-    def _sum_up(self, function: int, trace: Trace) -> Evaluation:
+    def _sum_up(self, trace: Trace) -> Evaluation:
         state = trace.returned
         if state is None:
             return Evaluation(
@@ -101,7 +101,8 @@ class Evaluator:
             first = UNKNOWN_ANSWER
         words = {at: _outside(value) for at, value in _variables_in(state).items()}
         pointers = {value for at, value in state.memory.items() if at not in STACK}
-        if function in self.program.resolvers:  # any other function's callers show what it chose
+        # A function with no result leaves any number there, so each CPU must get a pointer.
+        if all(n == 0 or self._node_at(n) is not None for n in first.cases(state.lanes)):
             pointers.add(first)
         uses = [*trace.uses, *self._choices(state, pointers)]
         writes = Writes(words, is_whole=not state.leaked)
@@ -109,13 +110,17 @@ class Evaluator:
 
     def _choices(self, state: State, pointers: set[Value]) -> Iterator[Use]:
         """The functions and tables that these point at, each for some CPUs."""
-        graph = self.program.graph
         for value in pointers:
             for number, lanes in value.cases(state.lanes).items() if value.taint else ():
-                node = graph.node_at(number - state.bias) if number else None
-                if node is not None and graph.address(node) + state.bias == number:
-                    node = self.program.through_stubs(node) if graph.is_function(node) else node
+                if (node := self._node_at(number)) is not None:
                     yield Use(node, None, lanes, frozenset([lanes]))
+
+    def _node_at(self, pointer: int | None) -> int | None:
+        graph, address = self.program.graph, (pointer or 0) - self.variables.bias
+        node = graph.node_at(address) if address > 0 else None
+        if node is None or graph.address(node) != address:
+            return None
+        return self.program.through_stubs(node) if graph.is_function(node) else node
 
     def _writes_of(self, function: int) -> Writes | None:
         evaluation = self.evaluate(function)
