@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from iced_x86 import Instruction, MemorySizeExt, OpKind, Register, RegisterExt
 
@@ -27,7 +27,8 @@ GENERAL: dict[int, tuple[int, int, int]] = {
         RegisterExt.size(register),
         8 * (register in _HIGH_BYTES),
     )
-    for register in cast("list[Register]", range(Register.AL, Register.R15 + 1))
+    for name, register in vars(Register).items()
+    if name.isupper() and Register.AL <= register <= Register.R15
 }
 """For each name of a general register: its place, its size, and the bit at which it starts."""
 VECTOR = {
