@@ -24,7 +24,7 @@ from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import CONDA_FLOOR, display, level_features
 from isaforge.isa.host import host_cpu
 from isaforge.isa.names import described_cpu, named_cpu
-from isaforge.recipes.conda import commands_script
+from isaforge.recipes.scripts import commands_script
 from isaforge.spec.matrix import Job
 from isaforge.spec.model import Spec
 from isaforge.tracing.launch import Launch
