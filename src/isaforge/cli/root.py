@@ -25,6 +25,7 @@ _COMMANDS = (
     "build",
     "resolve",
     "selector",
+    "conda",
     "feedstock",
     "wheel",
     "channel",
