@@ -36,12 +36,12 @@ class Conda:
             "HOME": folder,
             "CONDA_PKGS_DIRS": folder / "pkgs",
             "MAMBA_ROOT_PREFIX": folder / "mamba",
+            "MAMBA_SSL_VERIFY": os.environ.get("SSL_CERT_FILE", "<system>"),
             "CONDA_REGISTER_ENVS": "false",
             "CONDA_NUMBER_CHANNEL_NOTICES": "0",
             "CONDA_NOTIFY_OUTDATED_CONDA": "false",
             "CONDA_OVERRIDE_CUDA": "",
             "CONDA_ALWAYS_YES": "true",
-            "XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"],
         }
 
     def __call__(self, *arguments, status=0, **variables):

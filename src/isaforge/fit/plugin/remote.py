@@ -9,9 +9,13 @@ from typing import Any, TextIO
 
 import msgspec
 
+from isaforge.base.text import counted, printable
 from isaforge.conda.channels.records import Record, name_in
 from isaforge.fit.search.backend import ConflictError
 from isaforge.isa.cpu import Cpu
+
+_WORTH_A_WORD = 30 << 20
+"""Bytes. The audit of more than this is a wait that the user should hear of."""
 
 
 class Connection:
@@ -43,6 +47,7 @@ class RemoteConda:
         """That of the last solve with nothing of ours added to the request."""
         self._connection = connection
         self._records: dict[str, Record] = {}
+        self._fetched: set[Record] = set()
 
     def records(self, described: Iterable[Mapping[str, Any]]) -> tuple[Record, ...]:
         """One object for each build, whether an index or the environment describes it."""
@@ -71,4 +76,10 @@ class RemoteConda:
         return self.records(self._connection.call("builds", specs=specs))
 
     def fetch(self, builds: Sequence[Record]) -> Sequence[Path]:
-        return list(map(Path, self._connection.call("fetch", keys=[each.url for each in builds])))
+        paths = self._connection.call("fetch", keys=[each.url for each in builds])
+        new = [each for each in builds if each not in self._fetched]
+        self._fetched.update(new)
+        if sum(each.size or 0 for each in new) > _WORTH_A_WORD:
+            what = str(new[0]) if len(new) == 1 else counted(len(new), "package")
+            self._connection.call("say", line=printable(f"auditing {what}"))
+        return list(map(Path, paths))

@@ -62,6 +62,7 @@ def ask(question: str, calls: Mapping[str, Callable[..., Any]], **details: Any) 
         )
     except OSError as error:
         raise ServiceError(f"cannot start {error.filename}: {error.strerror}") from error
+    calls = {**calls, "say": say}
     try:
         message = _exchange(process, opening)
         while "call" in message:
