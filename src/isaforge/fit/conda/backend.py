@@ -71,14 +71,13 @@ class CondaBackend:
             and not self._cpu.lacks(catalogue.claimed(build))
         )
         ranked = catalogue.ranked(dict.fromkeys([package, *rivals]))
-        releases = []
-        for _, group in groupby(ranked, lambda build: Version(build.version)):
-            builds = list(group)
-            suiting = [
-                each for each in builds if each == package or catalogue.suits(each, self._python)
-            ]
-            if samples := _samples(suiting) or (builds[:1] if self._python_may_change() else []):
-                releases.append(samples)
+        suiting = [
+            each for each in ranked if each == package or catalogue.suits(each, self._python)
+        ]
+        releases = list(map(_samples, _by_version(suiting)))
+        if self._python_may_change():  # for the versions from before this Python
+            earlier = (each for each in ranked if self.is_older(each, suiting[-1]))
+            releases += [builds[:1] for builds in _by_version(earlier)]
         return releases
 
     def bounds(self, good: Record, avoid: Sequence[Record]) -> Sequence[str]:
@@ -130,6 +129,10 @@ class CondaBackend:
         major, _, minor = self._python.partition(".")
         previous = f"{major}.{max(int(minor or 0) - 1, 0)}"
         return all(admits_python(spec, previous) for spec in (*request.specs, *request.pins))
+
+
+def _by_version(ranked: Iterable[Record]) -> list[list[Record]]:
+    return [list(builds) for _, builds in groupby(ranked, lambda build: Version(build.version))]
 
 
 def _samples(release: list[Record]) -> list[Record]:
