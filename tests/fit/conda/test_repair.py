@@ -1,15 +1,19 @@
 """Repairing an installed environment with the installer that made it."""
 
+import re
+import sys
+
 import pytest
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.fit.conda.repair import plan_repair
 from isaforge.fit.target import Machines
 from isaforge.isa.names import named_cpu
+from support.channels import Upstream
 from support.conda import Conda
 from support.forge import installed, small_forge
-from support.kills import contents
-from support.programs import need, run
+from support.kills import contents, survives_kills
+from support.programs import isaforge, need, run
 from support.solvers import micromamba_create
 
 CORE_2 = Machines((named_cpu("core2"),))
@@ -71,6 +75,34 @@ def test_a_failed_installer_leaves_the_environment_as_it_was(prefix, tmp_path, m
     with pytest.raises(IsaforgeError, match="micromamba failed"):
         plan.apply()
     assert contents(prefix) == before
+
+
+@pytest.mark.slow
+def test_a_killed_repair_can_be_run_again(prefix):
+    def view(folder):
+        return installed(folder), (folder / "conda-meta" / "pinned").read_text()
+
+    survives_kills(prefix, "fit", prefix, "--cpu", "core2", "--apply", view=view)
+
+
+@pytest.mark.parametrize("first", ["run", "audit"])
+def test_a_crash_is_cured_by_following_the_advice_to_the_letter(tmp_path, monkeypatch, first):
+    monkeypatch.setenv("MAMBA_ROOT_PREFIX", str(tmp_path / "mamba"))
+    upstream, prefix = Upstream(tmp_path / "channel"), tmp_path / "an env"
+    upstream.add("lib", "1", 1)
+    upstream.add("lib", "2", 2)
+    upstream.add("app", "1", depends=["lib"])
+    micromamba_create(prefix, ["app"], [upstream.publish()])
+    load = [sys.executable, "-c", f"import ctypes; ctypes.CDLL('{prefix}/lib/liblib.so')"]
+    commands = {
+        "run": ["run", "--cpu", "core2", "--", *load],
+        "audit": ["audit", prefix, "--cpu", "core2"],
+    }
+    failed = isaforge(*commands[first], status=None)
+    assert failed.returncode
+    advice = re.search(r"Next: (.*)", failed.stdout + failed.stderr)[1]
+    run("sh", "-c", advice)
+    isaforge(*commands[first])
 
 
 def test_the_users_pins_hold(prefix):

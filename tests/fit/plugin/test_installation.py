@@ -6,7 +6,7 @@ from isaforge import __version__
 from isaforge.fit.plugin.installation import OLDEST_CONDA
 from support.conda import Conda
 from support.forge import installed
-from support.kills import contents
+from support.kills import contents, survives_kills
 from support.programs import ROOT, isaforge, isaforge_json, need, run
 from support.solvers import micromamba_create
 
@@ -20,6 +20,14 @@ def test_disable_leaves_nothing_of_what_enable_put_there(base, tmp_path):
     assert (status["cpus"][0]["name"], status["cpu_origin"]) == ("nehalem", "plugins.isaforge_cpu")
     assert "not installed" in isaforge("conda", "disable", *options, env=variables).stdout
     assert contents(conda.site) == before
+
+
+@pytest.mark.slow
+def test_a_killed_enable_or_disable_can_be_run_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    conda = Conda(tmp_path)
+    for command in ("enable", "disable"):
+        survives_kills(conda.site, "conda", command, "--conda", conda.program)
 
 
 @pytest.mark.slow

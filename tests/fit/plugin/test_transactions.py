@@ -50,8 +50,9 @@ def test_a_clone_is_checked_and_inherits_the_cpu_and_the_pins(conda, crashing, t
     assert not installed(tmp_path / "a")
     conda("create", "-p", tmp_path / "b", "arrays", **CORE_2)
     conda("create", "-p", tmp_path / "c", "--clone", tmp_path / "b")
+    conda("rename", "-p", tmp_path / "c", tmp_path / "d")
     for name in ("pinned", "isaforge"):
-        assert len({(tmp_path / each / "conda-meta" / name).read_text() for each in "bc"}) == 1
+        assert len({(tmp_path / each / "conda-meta" / name).read_text() for each in "bd"}) == 1
 
 
 @slow

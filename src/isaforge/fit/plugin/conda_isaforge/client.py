@@ -44,8 +44,11 @@ def is_active() -> bool:
     turned_off = os.environ.get("ISAFORGE_PLUGIN", "").lower() in ("0", "off", "false", "no")
     # conda-build solves for machines other than this one, and its levels are its own affair.
     building = "conda_build.environ" in sys.modules
-    is_x86_64 = context.subdir.endswith("-64")
-    return context.plugins.isaforge_enabled and is_x86_64 and not (turned_off or building)
+    is_named = os.environ.get("ISAFORGE_CPU") or context.plugins.isaforge_cpu
+    has_cpu = context.subdir.endswith("-64") and (
+        is_named or context.subdir == context._native_subdir()
+    )
+    return bool(context.plugins.isaforge_enabled and has_cpu and not (turned_off or building))
 
 
 def ask(question: str, calls: Mapping[str, Callable[..., Any]], **details: Any) -> dict[str, Any]:

@@ -74,7 +74,9 @@ class RememberCpu(_Step):
 
 
 def _cloned() -> str | None:
-    """The environment that is being cloned, whose CPU and pins the clone inherits."""
+    """The environment that is being cloned or renamed, whose CPU and pins the clone inherits."""
+    if context._argparse_args.get("cmd") == "rename":
+        return str(context.target_prefix)
     source = context._argparse_args.get("clone")
     if not isinstance(source, str):
         return None
