@@ -51,7 +51,7 @@ class PackageVerdict:
 
 def is_known(sha256: str, cpus: Sequence[Cpu]) -> bool:
     """Whether the package with this digest can be judged for `cpus` without its file."""
-    return any(map(cache.holds, cache.package_keys(sha256, cpus)))
+    return any(map(cache.holds, cache.keys_for(sha256, cpus)))
 
 
 def judge(

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
+from isaforge.artifacts.lock_names import manifest_of
 from isaforge.audit.advice import command_line, cpu_options, fit_command
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.runs import (
@@ -186,6 +188,8 @@ def _way_out(audit: ArtifactAudit, cpu: Cpu, lock: str | None) -> str:
         return (
             f"install the release's build for v{cpu.level} or below, which may be its plain wheel"
         )
+    if lock and not manifest_of(Path(lock)):
+        return f"install and activate it, then: {fit_command(None, [cpu], apply=True)}"
     return fit_command(lock or audit.path, [cpu])
 
 

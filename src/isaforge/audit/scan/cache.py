@@ -47,8 +47,8 @@ def decoder_version() -> str:
     return " ".join(sorted(each.name for each in Path(spec.origin).parents[1].glob("iced_x86-*")))
 
 
-def package_keys(identity: str, cpus: Sequence[Cpu] | None) -> list[str]:
-    """Where a package's scan for `cpus` is stored, after where one for every CPU is."""
+def keys_for(identity: str, cpus: Sequence[Cpu] | None) -> list[str]:
+    """Where a result for every CPU is stored, and then where one for `cpus` alone is."""
     asked = [] if cpus is None else [[sorted(sorted(cpu.features) for cpu in cpus)]]
     return [cache_key(identity, options) for options in ([], *asked)]
 
@@ -78,6 +78,11 @@ def load(key: str, model: type[_Stored]) -> _Stored | None:
         if body := _body(key):
             return msgspec.json.decode(body, type=model)
     return None
+
+
+def recall(keys: Iterable[str], model: type[_Stored]) -> _Stored | None:
+    """What was stored under the first of `keys` that has an entry."""
+    return next(filter(None, (load(key, model) for key in keys)), None)
 
 
 def store(key: str, value: object) -> None:

@@ -7,8 +7,8 @@ processes.
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from pickle import PickleBuffer
+from typing import Any
 
 from isaforge.audit.analysis.binary import audit_binary
 from isaforge.audit.results import BinaryAudit
@@ -36,12 +36,13 @@ class AnalysisProcesses:
         """Hear of a binary that is on its way."""
         self._expected += size
 
-    def audit(self, data: memoryview, accept: Sequence[str]) -> BinaryAudit:
+    def audit(self, data: memoryview, **options: Any) -> BinaryAudit:
+        """The options are those of `audit_binary`."""
         busy = self._seconds >= _SECONDS_ALONE or self._expected - len(data) >= _BYTES_ALONE
         if busy and self._may_share and _SMALLEST_SENT <= len(data) <= _LARGEST_SENT:
             sent = PickleBuffer(data)
             try:
-                return self._pool.in_process(_audit_sent, sent, accept)
+                return self._pool.in_process(_audit_sent, sent, options)
             except WorkerDiedError:
                 self._may_share = False  # whatever stopped it shows itself here, or does not matter
             finally:
@@ -49,10 +50,10 @@ class AnalysisProcesses:
                 sent.release()
         start = time.thread_time()
         try:
-            return audit_binary(data, accept=accept)
+            return audit_binary(data, **options)
         finally:
             self._seconds += time.thread_time() - start
 
 
-def _audit_sent(data: bytes, accept: Sequence[str]) -> BinaryAudit:
-    return audit_binary(data, accept=accept)
+def _audit_sent(data: bytes, options: dict[str, Any]) -> BinaryAudit:
+    return audit_binary(data, **options)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from isaforge.artifacts.members import Member
 from isaforge.artifacts.model import Artifact, Contents, Source, Tree
 from isaforge.artifacts.sources import open_source, source_at
 from isaforge.audit.artifact import Gap, Scan
+from isaforge.audit.results import BinaryAudit
 from isaforge.audit.scan import cache
-from isaforge.audit.scan.scanner import Scanner
+from isaforge.audit.scan.passes import SKIPPED, answers_for, can_do_without, may_wait
+from isaforge.audit.scan.scanner import Answers, Scanner
+from isaforge.audit.usage.assembly import assemble
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
 from isaforge.base.progress import Progress
@@ -28,10 +32,10 @@ class ArtifactReader:
         with open_source(source) as contents:
             artifact = contents.artifact
             keys = self._keys(source, contents, sha256)
-            if stored := _recalled(keys):
+            if stored := cache.recall(keys, tuple[Artifact, Scan]):
                 scan = stored[1]
             else:
-                scan = self._scan(contents)
+                scan = self._scan(source, contents)
                 if keys and not any(gap.kind == "damaged" for gap in scan.gaps):
                     cache.store(keys[-1], (artifact, scan))
         if artifact.kind == "binary" and not scan.binaries:
@@ -43,7 +47,8 @@ class ArtifactReader:
 
     def scan_package(self, path: Path | None, sha256: str | None) -> Scanned:
         """One that was scanned before is known by its digest, and is not opened."""
-        if sha256 and (stored := _recalled(cache.package_keys(sha256, self.scanner.cpus))):
+        keys = cache.keys_for(sha256, self.scanner.cpus) if sha256 else []
+        if stored := cache.recall(keys, tuple[Artifact, Scan]):
             artifact, scan = stored
             return replace(artifact, path=str(path or artifact.path)), scan
         if path is None:
@@ -57,16 +62,47 @@ class ArtifactReader:
         identity = sha256 or (sha256_of(source) if isinstance(source, Path) else contents.stamp)
         if symbols := [(each.file, each.symbol) for each in self.scanner.accepted if each.symbol]:
             identity = cache.cache_key(str(identity), symbols)
-        return cache.package_keys(str(identity), self.scanner.cpus)
+        return cache.keys_for(str(identity), self.scanner.cpus)
 
-    def _scan(self, contents: Contents) -> Scan:
+    def _scan(self, source: Source, contents: Contents) -> Scan:
+        scan, waiting = self._first_pass(contents)
+        if waiting:
+            scan = _updated(scan, dict.fromkeys(waiting, SKIPPED), [])
+            if not can_do_without(assemble(contents.artifact, scan), self.scanner.cpus or ()):
+                scan = self._again(source, scan, dict.fromkeys(waiting, ()))
+        answers = answers_for(scan)
+        return self._again(source, scan, answers) if answers else scan
+
+    def _first_pass(self, contents: Contents) -> tuple[Scan, list[str]]:
+        """With CPUs given, it leaves out the builds that their verdict is unlikely to need."""
+        waiting = []
+
+        def due() -> Iterator[Member]:
+            for member in contents.members:
+                if self.scanner.cpus and may_wait(member):
+                    waiting.append(member.name)
+                else:
+                    yield member
+
         description = f"Auditing {Path(contents.artifact.path).absolute().name}"
         with self.progress.task(description, contents.size, in_bytes=True) as advance:
-            return self.scanner.scan(contents, advance)
+            scan = self.scanner.scan(replace(contents, members=due()), advance, {})
+        return replace(scan, files=scan.files + len(waiting)), waiting
+
+    def _again(self, source: Source, scan: Scan, wanted: Answers) -> Scan:
+        """`scan`, with the `wanted` members read afresh."""
+        with open_source(source) as contents:
+            members = (each for each in contents.members if each.name in wanted)
+            more = self.scanner.scan(replace(contents, members=members), lambda _: None, wanted)
+        return _updated(scan, more.binaries, more.gaps)
 
 
-def _recalled(keys: Sequence[str]) -> Scanned | None:
-    return next(filter(None, (cache.load(key, tuple[Artifact, Scan]) for key in keys)), None)
+def _updated(scan: Scan, binaries: Mapping[str, BinaryAudit], gaps: Sequence[Gap]) -> Scan:
+    damaged = {gap.file for gap in gaps}
+    kept = {
+        name: each for name, each in {**scan.binaries, **binaries}.items() if name not in damaged
+    }
+    return replace(scan, binaries=kept, gaps=[*scan.gaps, *gaps])
 
 
 def _no_binary(path: str, gaps: Sequence[Gap]) -> IsaforgeError:

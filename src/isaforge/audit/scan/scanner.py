@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from functools import partial
 
@@ -16,7 +16,7 @@ from isaforge.artifacts.members import FileMember, Member, one_line
 from isaforge.artifacts.model import Contents
 from isaforge.audit.artifact import Gap, Scan
 from isaforge.audit.checks.accepted import Accepted, symbols_accepted_in
-from isaforge.audit.results import NO_SCRIPTS, BinaryAudit, Scripts
+from isaforge.audit.results import NO_SCRIPTS, Answer, BinaryAudit, Scripts
 from isaforge.audit.scan import cache
 from isaforge.audit.scan.nested import gap_in, gap_in_archive, is_archive
 from isaforge.audit.scan.processes import AnalysisProcesses
@@ -34,6 +34,8 @@ _NEVER_CODE = (".pyc", ".pyi", ".h", ".hpp", ".inc", ".cuh", ".cmake", ".html", 
 """Half of an environment's files end so, and opening them is a tenth of its audit."""
 
 Outcome = BinaryAudit | Gap | Scripts | None
+Answers = Mapping[str, Sequence[Answer]]
+"""By a member's name, what the libraries that it links report about the CPU."""
 
 
 class Scanner:
@@ -59,11 +61,11 @@ class Scanner:
     def __exit__(self, *_: object) -> None:
         self._pool.__exit__()
 
-    def scan(self, contents: Contents, advance: Callable[[int], None]) -> Scan:
+    def scan(self, contents: Contents, advance: Callable[[int], None], answers: Answers) -> Scan:
         """`advance` hears the size of each member that is done."""
         binaries: dict[str, BinaryAudit] = {}
         gaps, files, scripts = [], 0, NO_SCRIPTS
-        for name, outcome in self._outcomes(contents, advance):
+        for name, outcome in self._outcomes(contents, advance, answers):
             files += 1
             if isinstance(outcome, BinaryAudit):
                 binaries[one_line(name)] = outcome
@@ -74,14 +76,14 @@ class Scanner:
         return Scan(binaries, gaps, files, scripts)
 
     def _outcomes(
-        self, contents: Contents, advance: Callable[[int], None]
+        self, contents: Contents, advance: Callable[[int], None], answers: Answers
     ) -> Iterator[tuple[str, Outcome]]:
         started: deque[tuple[str, Future[Outcome]]] = deque()
         try:
             for member in contents.members:
                 if self._pool.closed:
                     raise CancelledError
-                outcome = self._triage(member, sequential=contents.sequential)
+                outcome = self._triage(member, answers.get(member.name, ()), contents.sequential)
                 if isinstance(outcome, Future):
                     outcome.add_done_callback(partial(_report, advance, member.size))
                     started.append((member.name, outcome))
@@ -97,7 +99,9 @@ class Scanner:
             wait([future for _, future in started if not future.cancel()])
             raise
 
-    def _triage(self, member: Member, *, sequential: bool) -> Future[Outcome] | Outcome:
+    def _triage(
+        self, member: Member, answers: Sequence[Answer], sequential: bool
+    ) -> Future[Outcome] | Outcome:
         if isinstance(member, FileMember) and member.name.endswith(_NEVER_CODE):
             return None
         try:
@@ -110,7 +114,7 @@ class Scanner:
             return Gap(member.name, "damaged", error.strerror or str(error))
         if is_binary(head):
             self._processes.expect(member.size)
-            return self._start(self._audit, member, sequential)
+            return self._start(partial(self._audit, answers), member, sequential)
         if is_archive(member.name, head):
             return self._start(self._look_into, member, sequential)
         member.skip()
@@ -133,24 +137,26 @@ class Scanner:
         return future
 
     def _look_into(self, member: Member, data: memoryview) -> Outcome:
-        return gap_in_archive(member.name, data, partial(self._processes.audit, accept=()))
+        return gap_in_archive(member.name, data, self._processes.audit)
 
-    def _audit(self, member: Member, data: memoryview) -> Outcome:
+    def _audit(self, answers: Sequence[Answer], member: Member, data: memoryview) -> Outcome:
         symbols = symbols_accepted_in(member.name, self.accepted)
         # An archive is cached whole, which spares inflating it.
-        key = None
+        keys = []
         if self.use_cache and isinstance(member, FileMember):
-            key = cache.cache_key(hashlib.sha256(data).hexdigest(), ["binary", *symbols])
-            if stored := cache.load(key, BinaryAudit):
+            digest = cache.cache_key(hashlib.sha256(data).hexdigest(), [*symbols, *answers])
+            keys = cache.keys_for(digest, self.cpus)
+            if stored := cache.recall(keys, BinaryAudit):
                 return stored
         try:
-            binary = self._processes.audit(data, symbols)
+            binary = self._processes.audit(data, accept=symbols, cpus=self.cpus, answers=answers)
         except IsaforgeError as error:
             return Gap(member.name, "damaged", error.message)
         except Exception as error:  # one odd binary must not cost the verdicts on all the others
             return Gap(member.name, "damaged", f"{error!r}: this is a bug in isaforge")
-        if key:
-            cache.store(key, binary)
+        if keys:
+            # With no check in it there was nothing to evaluate, so it answers for every CPU.
+            cache.store(keys[-1 if binary.linkage.checks_cpu else 0], binary)
         return binary
 
 

@@ -82,8 +82,10 @@ def _more_modest(candidates: Iterable[Installed], file: Installed) -> Installed 
 
 
 def _needs_less(modest: BinaryAudit, other: BinaryAudit) -> bool:
-    if _is_for_an_unknown_cpu(modest) != _is_for_an_unknown_cpu(other) and not modest.requires:
-        return _is_for_an_unknown_cpu(other)
+    if _is_for_an_unknown_cpu(modest) and not modest.requires:
+        return False
+    if _is_for_an_unknown_cpu(other) and not other.requires:
+        return True
     if level_covering(modest.requires) != level_covering(other.requires):
         return level_covering(modest.requires) < level_covering(other.requires)
     return _implied(modest.requires) < _implied(other.requires)

@@ -1,0 +1,47 @@
+"""Which binaries can wait, and which must be read again, in the light of the others."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from posixpath import basename
+
+from isaforge.artifacts.members import Member
+from isaforge.audit.artifact import ArtifactAudit, Scan
+from isaforge.audit.checks.runs import runs_on
+from isaforge.audit.results import Answer, BinaryAudit, symbols_in
+from isaforge.audit.usage.names import named_for_cpu
+from isaforge.binary.image import X86_64
+from isaforge.isa.cpu import Cpu
+from isaforge.isa.features import CONDA_FLOOR
+
+_WORTH_SKIPPING = 4 << 20
+_LIBRARY = re.compile(r"lib.*\.so(\.\d+)*")
+
+SKIPPED = BinaryAudit(
+    "", "ELF", X86_64, unanalysed=("it is a build for particular CPUs, and was skipped",)
+)
+"""Stands for a library that was not read. Should anything link it, the verdict is `unsure`."""
+
+
+def may_wait(member: Member) -> bool:
+    """Whether it looks like one of the builds among which a package chooses, and is large."""
+    name = basename(member.name)
+    return member.size >= _WORTH_SKIPPING and bool(_LIBRARY.fullmatch(name)) and named_for_cpu(name)
+
+
+def can_do_without(audit: ArtifactAudit, cpus: Sequence[Cpu]) -> bool:
+    """Whether a package runs on `cpus`, and can choose, with its skipped builds left unread."""
+    can_choose = audit.scripts.choose or any(each.linkage.checks_cpu for each in audit.binaries)
+    return can_choose and all(runs_on(audit, cpu) == "yes" for cpu in cpus)
+
+
+def answers_for(scan: Scan) -> dict[str, tuple[Answer, ...]]:
+    """By binary, what it asks the package's other libraries about the CPU, where that matters."""
+    reports = {each.symbol: each for b in scan.binaries.values() for each in b.linkage.reports}
+    found = {}
+    for name, binary in scan.binaries.items() if reports else ():
+        if (binary.requires | binary.dispatched) - CONDA_FLOOR:
+            imports = f"{binary.linkage.imports} {binary.linkage.checked_imports}"
+            found[name] = tuple(reports[symbol] for symbol in symbols_in(imports, sorted(reports)))
+    return {name: answers for name, answers in found.items() if answers}
