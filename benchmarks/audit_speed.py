@@ -41,8 +41,8 @@ def main():
     show(costs)
     ours = costs["isaforge audit"]
     met = [
-        hold("time, in units of zipfile -t", ours.seconds / costs["zipfile -t"].seconds, 2),
-        hold("memory, GB", ours.peak_mb * 2**20 / 1e9, 1.3),
+        hold("time, in units of zipfile -t", ours.seconds / costs["zipfile -t"].seconds, 1.5),
+        hold("memory, GB", ours.peak_mb * 2**20 / 1e9, 1.1),
     ]
     return 0 if all(met) else 1
 

@@ -83,7 +83,7 @@ def test_a_lock_file_in_a_folder_is_never_passed_over(tmp_path):
     lock = project / "deploy/conda-linux-64.lock"
     lock.write_text(f"@EXPLICIT\n{package.as_uri()}\n")
     lock.with_name("environment.yml").write_text("dependencies: [demo]\n")
-    (project / "Cargo.lock").write_text("version = 3\n")
+    (project / "Cargo.lock").write_text('version = 3\n\n[[package]]\nname = "libc"\n')
 
     document = isaforge_json("audit", "audit", ".", "--cpu", "nehalem", cwd=project, status=1)
     assert (

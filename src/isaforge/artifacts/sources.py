@@ -27,7 +27,7 @@ from isaforge.base.errors import IsaforgeError
 PACKAGE_SUFFIXES = (".whl", ".conda", ".tar.bz2")
 
 _MAY_BE_A_LOCK = re.compile(r"(?:(?:lock|explicit|spec)[^/]*\.(?:txt|ya?ml|toml)|\.lock)$")
-_VENDORED = re.compile(r"(?:^|/)(?:\.git|node_modules|site-packages)/")
+_NOT_OURS = re.compile(r"(?:^|/)(?:(?:\.git|node_modules|site-packages)/|Cargo\.lock$)")
 
 
 def find_sources(path: Path) -> Iterator[Source | Unreadable]:
@@ -129,10 +129,10 @@ def _in_folder(root: Path) -> Iterator[Source | Unreadable]:
 
 
 def _is_own_lock(root: Path, name: str) -> bool:
-    """Whether a file that a walk came to is a lock of the project's, not of what it vendors."""
+    """Whether a file that a walk came to locks the project's own wheels or conda packages."""
     return (
         _MAY_BE_A_LOCK.search(name) is not None
-        and not _VENDORED.search(name)
+        and not _NOT_OURS.search(name)
         and _is_lock(root / name)
     )
 
