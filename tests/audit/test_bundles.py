@@ -90,3 +90,9 @@ def test_a_manifest_of_version_1_opens():
 def test_other_manifests_are_refused(document, cause):
     with pytest.raises(IsaforgeError, match=cause):
         read_manifest(json.dumps(document).encode(), "manifest")
+
+
+def test_a_part_passes_on_an_old_cpu_only_beside_its_front_wheel(tmp_path):
+    front, part = bundle(tmp_path, {1: 1}), bundle(tmp_path, {3: 3}, name="demo-x86-64-v3")
+    target = Target(cpu=parse_cpu("nehalem"))
+    assert [review(paths, target).ok for paths in ([front, part], [part])] == [True, False]

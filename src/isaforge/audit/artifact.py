@@ -17,6 +17,7 @@ from isaforge.audit.results import (
     SmokeTest,
 )
 from isaforge.isa.features import level_covering, level_of
+from isaforge.levels.names import pin_name
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class ArtifactAudit(Artifact):
     scripts: Scripts = NO_SCRIPTS
     smoke_tests: tuple[SmokeTest, ...] = ()
     """Empty unless it was run."""
+    has_front: bool = False
+    """It is a part of a split bundle, judged beside the wheel whose loader chooses the part."""
 
     @property
     def level(self) -> int | None:
@@ -108,6 +111,14 @@ class ArtifactAudit(Artifact):
     def open_doubts(self) -> tuple[Doubt, ...]:
         """The doubts that its claim does not put to rest."""
         return tuple(each for each in self.doubts if each.features - self.claim.features)
+
+    @property
+    def front_name(self) -> str | None:
+        """Of a part of a split bundle, the package that holds its loader."""
+        if not self.name or len(self.builds) != 1:
+            return None
+        front = self.name.removesuffix(pin_name("", self.builds[0].level))
+        return None if front == self.name else front
 
     @property
     def damaged(self) -> tuple[Gap, ...]:

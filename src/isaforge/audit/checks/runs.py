@@ -7,7 +7,6 @@ from isaforge.audit.artifact import ArtifactAudit, BuildAudit
 from isaforge.audit.results import Doubt, Evidence, Runs, SmokeTest, Verdict
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display
-from isaforge.levels.names import pin_name
 
 OBSERVED = "observed"
 """The rule of the evidence that a crash in a smoke test gives."""
@@ -89,9 +88,7 @@ def is_foreign(audit: ArtifactAudit) -> bool:
 
 def _waits_for_a_loader(audit: ArtifactAudit) -> bool:
     """Whether it is an installed part of a split bundle, loaded only where it can run."""
-    if not audit.environment or len(audit.builds) != 1:
-        return False
-    return (audit.name or "").endswith(pin_name("", audit.builds[0].level))
+    return bool(audit.front_name and (audit.environment or audit.has_front))
 
 
 def _if_used(audit: ArtifactAudit, cpu: Cpu) -> tuple[Evidence, ...]:

@@ -30,8 +30,11 @@ def assemble(artifact: Artifact, scan: Scan) -> ArtifactAudit:
 def together(audits: Sequence[ArtifactAudit]) -> list[ArtifactAudit]:
     """The same audits, for packages that are installed side by side and may call each other."""
     codes = audit_code([PackageCode(each.binaries, each.name, each.scripts) for each in audits])
+    names = {each.name for each in audits} - {None}
     return [
-        audit if audit.bundle else replace(audit, **vars(code))
+        replace(audit, has_front=audit.front_name in names)
+        if audit.bundle
+        else replace(audit, **vars(code))
         for audit, code in zip(audits, codes, strict=True)
     ]
 

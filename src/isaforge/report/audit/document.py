@@ -14,7 +14,16 @@ from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import ordered
 from isaforge.isa.names import generations
 
-_INTERNAL = ("record_version", "subdir", "linkage", "accepted", "code_digest", "scripts", "exports")
+_INTERNAL = (
+    "record_version",
+    "subdir",
+    "linkage",
+    "accepted",
+    "code_digest",
+    "scripts",
+    "exports",
+    "has_front",
+)
 
 
 def audit_document(review: Review) -> dict[str, object]:
