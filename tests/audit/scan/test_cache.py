@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib import metadata
 
 import pytest
 
@@ -81,3 +82,19 @@ def test_a_new_version_drops_the_verdicts_of_old_ones_but_not_of_recent_ones(tmp
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, sweeps):
     (tmp_path / "cache").write_text("a file in the way")
     assert audit_artifact(library(tmp_path, 3)).level == 3
+
+
+def test_another_version_of_the_decoder_trusts_no_entry(monkeypatch):
+    assert metadata.version("iced-x86") in cache.decoder_version()
+    before = cache.analyser_id.__wrapped__()
+    monkeypatch.setattr(cache, "decoder_version", lambda: "iced_x86-9.dist-info")
+    assert cache.analyser_id.__wrapped__() != before
+
+
+def test_a_file_that_was_rewritten_with_its_old_size_and_date_is_read_again(tmp_path, sweeps):
+    path = library(tmp_path / "in", 3)
+    status = path.stat()
+    assert audit_artifact(path.parent).level == 3
+    path.write_bytes(library(tmp_path, 1).read_bytes().ljust(status.st_size, b"\0"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert audit_artifact(path.parent).level == 1
