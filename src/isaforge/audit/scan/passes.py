@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from posixpath import basename
 
 from isaforge.artifacts.members import Member
-from isaforge.audit.artifact import ArtifactAudit, Scan
+from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.runs import runs_on
 from isaforge.audit.results import Answer, BinaryAudit, symbols_in
 from isaforge.audit.usage.names import named_for_cpu
@@ -36,12 +36,15 @@ def can_do_without(audit: ArtifactAudit, cpus: Sequence[Cpu]) -> bool:
     return can_choose and all(runs_on(audit, cpu) == "yes" for cpu in cpus)
 
 
-def answers_for(scan: Scan) -> dict[str, tuple[Answer, ...]]:
+def answers_for(audit: ArtifactAudit) -> dict[str, tuple[Answer, ...]]:
     """By binary, what it asks the package's other libraries about the CPU, where that matters."""
-    reports = {each.symbol: each for b in scan.binaries.values() for each in b.linkage.reports}
+    loaded = [each for each in audit.binaries if not each.optional or audit.builds]
+    reports = {each.symbol: each for binary in loaded for each in binary.linkage.reports}
     found = {}
-    for name, binary in scan.binaries.items() if reports else ():
+    for binary in loaded if reports else ():
         if (binary.requires | binary.dispatched) - CONDA_FLOOR:
             imports = f"{binary.linkage.imports} {binary.linkage.checked_imports}"
-            found[name] = tuple(reports[symbol] for symbol in symbols_in(imports, sorted(reports)))
-    return {name: answers for name, answers in found.items() if answers}
+            found[binary.path] = tuple(
+                reports[each] for each in symbols_in(imports, sorted(reports))
+            )
+    return {path: answers for path, answers in found.items() if answers}

@@ -70,7 +70,9 @@ class ArtifactReader:
             scan = _updated(scan, dict.fromkeys(waiting, SKIPPED), [])
             if not can_do_without(assemble(contents.artifact, scan), self.scanner.cpus or ()):
                 scan = self._again(source, scan, dict.fromkeys(waiting, ()))
-        answers = answers_for(scan)
+        if not any(each.linkage.reports for each in scan.binaries.values()):
+            return scan
+        answers = answers_for(assemble(contents.artifact, scan))
         return self._again(source, scan, answers) if answers else scan
 
     def _first_pass(self, contents: Contents) -> tuple[Scan, list[str]]:

@@ -56,12 +56,13 @@ def with_modest_runtime(files: Iterable[Installed]) -> Iterator[tuple[Installed,
 
 
 def _is_demanding(binary: BinaryAudit) -> bool:
-    return bool(binary.requires) or _is_for_an_unknown_cpu(binary)
+    return bool(binary.requires) or _is_known_by_name_alone(binary)
 
 
-def _is_for_an_unknown_cpu(binary: BinaryAudit) -> bool:
-    """A build for a CPU newer than the decoder shows no requirement, only what cannot be read."""
-    return bool(binary.unanalysed or binary.doubts) and named_for_cpu(binary.path)
+def _is_known_by_name_alone(binary: BinaryAudit) -> bool:
+    """A build for a new CPU may show no requirement, only code that is unreadable or in doubt."""
+    is_troubled = bool(binary.unanalysed or binary.doubts or binary.hazards)
+    return is_troubled and not binary.requires and named_for_cpu(binary.path)
 
 
 def _family(file: Installed, files: Sequence[Installed]) -> Iterator[Installed]:
@@ -82,10 +83,8 @@ def _more_modest(candidates: Iterable[Installed], file: Installed) -> Installed 
 
 
 def _needs_less(modest: BinaryAudit, other: BinaryAudit) -> bool:
-    if _is_for_an_unknown_cpu(modest) and not modest.requires:
-        return False
-    if _is_for_an_unknown_cpu(other) and not other.requires:
-        return True
+    if _is_known_by_name_alone(modest) or _is_known_by_name_alone(other):
+        return not _is_known_by_name_alone(modest)
     if level_covering(modest.requires) != level_covering(other.requires):
         return level_covering(modest.requires) < level_covering(other.requires)
     return _implied(modest.requires) < _implied(other.requires)
