@@ -4,6 +4,7 @@ import os
 
 from click.testing import CliRunner
 
+from isaforge.base.files import sha256_of
 from isaforge.cli.root import root
 from support.extensions import SUFFIX, TAG, extension
 from support.packages import pack_wheel
@@ -35,7 +36,8 @@ class WheelIndex:
 
     def link(self, name, file, *, yanked=False):
         links = self._links.setdefault(name, [])
-        links.append(f'<a href="{file.name}"{" data-yanked" * yanked}>{file.name}</a>')
+        href = f"{file.name}#sha256={sha256_of(file)}"
+        links.append(f'<a href="{href}"{" data-yanked" * yanked}>{file.name}</a>')
         (self.folder / name / "index.html").write_text("\n".join(links))
         return file
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from isaforge.audit.advice import command_line, fit_command
+from isaforge.audit.advice import fit_command
 from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display
 from isaforge.levels.flags import gcc_flag, rustc_flag
@@ -41,12 +41,7 @@ def ways_out(package: Culprit | None, missing: Collection[str], cpu: Cpu | None)
         repair = fit_command(package.environment, [cpu] if cpu else [], apply=True)
         return [*steps, f"install the newest builds that run on this CPU: {repair}"]
     lead = "on the machine that crashed, activate the environment and install builds that run"
-    selector = command_line(["isaforge", "selector", package.name, "-c", "conda-forge"])
-    return [
-        *steps,
-        f"{lead}: {fit_command(None, [], apply=True)}",
-        f"or, if conda-forge has it, let conda pick builds that run: {selector} -o channel",
-    ]
+    return [*steps, f"{lead}: {fit_command(None, [], apply=True)}"]
 
 
 def virtual_machine(missing: Collection[str], *, certain: bool = True) -> str:

@@ -43,9 +43,11 @@ def test_neither_a_yanked_release_nor_an_sdist_nor_a_pre_release_is_fallen_to(in
 @pytest.mark.parametrize("is_broken", [False, True])
 def test_a_newest_release_with_only_an_sdist_is_avoided(index, is_broken):
     index.add("demo", "1.0", 1)
-    sdist = add_sdist(index, "demo", "2.0", "core.c")
     if is_broken:
-        sdist.write_text("no archive")
+        (index.folder / "demo/demo-2.0.tar.gz").write_text("no archive")
+        index.link("demo", index.folder / "demo/demo-2.0.tar.gz")
+    else:
+        add_sdist(index, "demo", "2.0", "core.c")
     FILE.write_text("demo\n")
     (change,) = fit_json(FILE, *CORE2)["lists"][0]["changes"]
     assert change["spec"] == "demo<2.0"
@@ -133,3 +135,17 @@ def test_an_index_that_is_down_is_named_with_its_line(lab, monkeypatch):
 def test_a_wheel_leads_to_the_newest_release_that_runs(lab):
     wheel = next(lab.folder.glob("arrays/arrays-2.0.0-*"))
     assert fit_json(wheel, *CORE2)["next_step"].endswith(" 'arrays<1.2'")
+
+
+def test_a_repeat_is_not_searched_again_until_the_index_has_news(index):
+    index.add("demo", "1.0", 1)
+    index.add("demo", "2.0", 3)
+    index.add("modern", "1.0", 3)
+    FILE.write_text("demo\nmodern\n")
+    first, second = (fit(FILE, *CORE2, "--json", status=1) for _ in range(2))
+    assert "Looking for" in first.stderr and "Looking for" not in second.stderr
+    assert first.stdout == second.stdout
+    index.add("demo", "1.5", 2)
+    assert changes(fit_json(FILE, *CORE2, status=1)) == ["demo<1.5"]
+    index.add("demo", "2.1", 1)
+    assert changes(fit_json(FILE, *CORE2, status=1)) == []

@@ -31,6 +31,8 @@ class PypiBackend:
         self.verdicts = DistributionJudge(wanted, platform, self.catalogue, cpus, progress)
         self.resolver = Resolver(wanted, platform, self.indexes)
         self.requested = {each.name for each in wanted.requested if each.name}
+        self.unamended: tuple[Distribution, ...] = ()
+        """What the requirements give as they are, once they have been solved."""
         self._solved_with: dict[Distribution, tuple[Amendment, ...]] = {}
         self._graph = functools.cache(self._graph_afresh)
 
@@ -45,6 +47,8 @@ class PypiBackend:
             sdists = {each.name for each in self._solved_with if each.kind == "sdist"}
             options = ["--only-binary=:all:", *(f"--no-binary={name}" for name in sorted(sdists))]
         found = self.resolver.resolve(requirements, constraints, options)
+        if not changes and not without:
+            self.unamended = tuple(found)
         for package in found:
             if not without:
                 self._solved_with.setdefault(package, tuple(changes))

@@ -14,6 +14,7 @@ from isaforge.fit.entry import Entry, conflict_error
 from isaforge.fit.pypi.backend import PypiBackend
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.inputs import Requirements, is_direct
+from isaforge.fit.pypi.memory import Found, SearchMemory
 from isaforge.fit.pypi.resolver import ResolverError
 from isaforge.fit.pypi.verdicts import BUILT_ON_INSTALLING
 from isaforge.fit.results import Part
@@ -33,8 +34,12 @@ def fit_requirements(
 ) -> Part[Distribution]:
     """The newest environment that runs. A repository that cannot be reached is left unaudited."""
     backend = PypiBackend(wanted, platform, cpus, progress)
+    memory = SearchMemory(
+        backend, [platform, sorted(allow), *(sorted(cpu.features) for cpu in cpus)]
+    )
     try:
-        fitted = _sdists_unaudited(search(backend, allow=allow, progress=progress))
+        if not (found := memory.recall()):
+            memory.keep(found := _search(backend, allow, progress))
     except ConflictError as conflict:
         raise conflict_error(conflict, [*wanted.requested, *wanted.constraints]) from None
     except ResolverError as error:
@@ -43,13 +48,15 @@ def fit_requirements(
         rest = replace(wanted, requested=tuple(each for each in wanted.requested if each != lost))
         part = fit_requirements(rest, platform, cpus, allow=allow, progress=progress)
         return _with_unread(part, lost, error.message)
-    sources = {
-        name: f"{name}=={version}"
-        for name, version in ((u.cause.package.name, u.cause.package.version) for u in fitted.unfit)
-        if backend.catalogue.has_sdist(name, version)
-    }
-    entries = (*_named(wanted.requested, fitted.packages), *wanted.constraints)
-    return Part("pypi", fitted, entries, platform.minor, sources=sources)
+    entries = (*_named(wanted.requested, found.fitted.packages), *wanted.constraints)
+    return Part("pypi", found.fitted, entries, platform.minor, sources=found.sources)
+
+
+def _search(backend: PypiBackend, allow: Collection[str], progress: Progress) -> Found:
+    fitted = _sdists_unaudited(search(backend, allow=allow, progress=progress))
+    unfit = ((each.cause.package.name, each.cause.package.version) for each in fitted.unfit)
+    with_source = (each for each in unfit if backend.catalogue.has_sdist(*each))
+    return Found(fitted, {name: f"{name}=={version}" for name, version in with_source})
 
 
 def _sdists_unaudited(fitted: Fitted[Distribution]) -> Fitted[Distribution]:
@@ -81,7 +88,7 @@ def _ends_alike(requirement: str, url: str) -> bool:
 
 def _is_about(error: ResolverError, entry: Entry) -> bool:
     address = re.search(r"(?:git\+)?\w+://[^\s#\[;]+", redact(entry.text))
-    return is_direct(entry) and bool(address) and address[0] in error.message  # type: ignore[index]
+    return address is not None and is_direct(entry) and address[0] in error.message
 
 
 def _with_unread(part: Part[Distribution], entry: Entry, reason: str) -> Part[Distribution]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 from isaforge.audit.results import Evidence
 
 
+@runtime_checkable
 class Candidate(Protocol):
     """One file that an installer may choose."""
 
