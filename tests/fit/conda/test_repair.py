@@ -32,6 +32,18 @@ def prefix(forge, tmp_path, monkeypatch):
     return tmp_path / "env"
 
 
+@pytest.fixture
+def plain(tmp_path, monkeypatch):
+    """An environment with no Python, whose library needs v2."""
+    monkeypatch.setenv("MAMBA_ROOT_PREFIX", str(tmp_path / "mamba"))
+    upstream = Upstream(tmp_path / "channel")
+    upstream.add("lib", "1", 1)
+    upstream.add("lib", "2", 2)
+    upstream.add("app", "1", depends=["lib"])
+    micromamba_create(tmp_path / "an env", ["app"], [upstream.publish()])
+    return tmp_path / "an env"
+
+
 def assert_repaired(prefix):
     wanted = {"arrays": "2.3 py311_0", "flow-base": "2.0 cpu_py311_4", "frames": "1.0 0"}
     assert installed(prefix).items() >= wanted.items()
@@ -78,31 +90,50 @@ def test_a_failed_installer_leaves_the_environment_as_it_was(prefix, tmp_path, m
 
 
 @pytest.mark.slow
-def test_a_killed_repair_can_be_run_again(prefix):
+def test_a_killed_repair_can_be_run_again(plain):
     def view(folder):
         return installed(folder), (folder / "conda-meta" / "pinned").read_text()
 
-    survives_kills(prefix, "fit", prefix, "--cpu", "core2", "--apply", view=view)
+    survives_kills(plain, "fit", plain, "--cpu", "core2", "--apply", view=view)
 
 
 @pytest.mark.parametrize("first", ["run", "audit"])
-def test_a_crash_is_cured_by_following_the_advice_to_the_letter(tmp_path, monkeypatch, first):
-    monkeypatch.setenv("MAMBA_ROOT_PREFIX", str(tmp_path / "mamba"))
-    upstream, prefix = Upstream(tmp_path / "channel"), tmp_path / "an env"
-    upstream.add("lib", "1", 1)
-    upstream.add("lib", "2", 2)
-    upstream.add("app", "1", depends=["lib"])
-    micromamba_create(prefix, ["app"], [upstream.publish()])
-    load = [sys.executable, "-c", f"import ctypes; ctypes.CDLL('{prefix}/lib/liblib.so')"]
+def test_a_crash_is_cured_by_following_the_advice_to_the_letter(plain, first):
+    load = [sys.executable, "-c", f"import ctypes; ctypes.CDLL('{plain}/lib/liblib.so')"]
     commands = {
         "run": ["run", "--cpu", "core2", "--", *load],
-        "audit": ["audit", prefix, "--cpu", "core2"],
+        "audit": ["audit", plain, "--cpu", "core2"],
     }
     failed = isaforge(*commands[first], status=None)
     assert failed.returncode
-    advice = re.search(r"Next: (.*)", failed.stdout + failed.stderr)[1]
+    advice = re.search(r"Next: .*?(isaforge .*)", failed.stdout + failed.stderr)[1]
     run("sh", "-c", advice)
     isaforge(*commands[first])
+
+
+def test_a_package_that_a_killed_installer_had_taken_out_comes_back(prefix):
+    (prefix / "conda-meta" / "isaforge-repair").write_text("# version 1\nflow\nframes\n")
+    (prefix / "conda-meta" / "frames-1.0-0.json").unlink()
+    plan_repair(prefix, CORE_2).apply()
+    assert_repaired(prefix)
+    assert not (prefix / "conda-meta" / "isaforge-repair").exists()
+
+
+def test_a_dependency_that_only_the_newer_version_had_goes_with_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("MAMBA_ROOT_PREFIX", str(tmp_path / "mamba"))
+    upstream = Upstream(tmp_path / "channel")
+    upstream.add("turbo", "1", 3)
+    upstream.add("viewer", "1", 1)
+    upstream.add("viewer", "2", 1, depends=["turbo"])
+    micromamba_create(tmp_path / "env", ["viewer"], [upstream.publish()])
+    plan_repair(tmp_path / "env", CORE_2).apply()
+    assert installed(tmp_path / "env") == {"viewer": "1 0"}
+
+
+def test_what_runs_is_left_alone_and_needs_no_channel(prefix, monkeypatch):
+    (prefix / "conda-meta" / "pip-1-0.json").unlink()
+    monkeypatch.setenv("CONDA_CHANNELS", "/gone")
+    assert plan_repair(prefix, Machines((named_cpu("haswell"),))).steps == ()
 
 
 def test_the_users_pins_hold(prefix):

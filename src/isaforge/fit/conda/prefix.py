@@ -6,17 +6,14 @@ import ast
 import os
 import re
 import shutil
-import signal
-import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import rattler
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import write_file
-from isaforge.base.process import Finished, started
 from isaforge.base.programs import find_program
 from isaforge.base.text import redact
 from isaforge.conda.channels.records import Record, from_rattler, name_in
@@ -31,6 +28,7 @@ _COMMAND = re.compile(
 class Prefix:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.journal = path / "conda-meta" / "isaforge-repair"
         self._history = path / "conda-meta" / "history"
 
     def packages(self) -> dict[Record, rattler.RepoDataRecord]:
@@ -67,18 +65,21 @@ class Prefix:
         remedy = "put conda, mamba or micromamba on PATH"
         raise IsaforgeError(f"there is no installer with which to change {self.path}", remedy)
 
-    def change(
-        self, command: Sequence[str], variables: Mapping[str, str], asked: list[str]
-    ) -> None:
-        """Run an installer, and put `asked` in the history in place of the command's specs."""
+    def unfinished(self) -> list[str]:
+        """If a repair was killed, the names that it was to keep, of which some may be gone."""
+        lines = (
+            self.journal.read_text(errors="replace").splitlines() if self.journal.exists() else []
+        )
+        return [line for line in lines if line and not line.startswith("#")]
+
+    @contextmanager
+    def asking_for(self, specs: Sequence[str]) -> Iterator[None]:
+        """The history gets `specs` in place of those of the installer that runs in the block."""
         before = self._read_history()
-        finished = _run_to_its_end(command, {**os.environ, **variables})
-        if finished.status:
-            said = redact((finished.errors.strip() or finished.output.strip())[-2000:])
-            raise IsaforgeError(f"{Path(command[0]).name} failed:\n{said}")
+        yield
         if (now := self._read_history()).startswith(before):
             entry = _SPECS.sub("", now.removeprefix(before))
-            entry += f"# update specs: {asked!r}\n" if asked else ""
+            entry += f"# update specs: {list(specs)!r}\n" if specs else ""
             write_file(self._history, (before + entry).encode(errors="surrogateescape"))
 
     def _read_history(self) -> str:
@@ -89,17 +90,3 @@ class Prefix:
 def _located(kind: str) -> Path | None:
     named = Path(os.environ.get(_INSTALLERS[kind], ""))
     return named if named.stem == kind and named.is_file() else find_program(kind)
-
-
-def _run_to_its_end(command: Sequence[str], variables: Mapping[str, str]) -> Finished:
-    """An interrupted installer rolls its transaction back, and so must not be killed."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with started(command, env=variables, start_new_session=True, **pipes) as process:
-        try:
-            output = process.communicate()
-        except KeyboardInterrupt:
-            if os.name != "nt":  # where the console has told it already
-                process.send_signal(signal.SIGINT)
-            process.communicate()
-            raise
-    return Finished(process.returncode, *output)

@@ -30,6 +30,11 @@ class Request:
         return all(build.matches(spec.rpartition("::")[2]) for spec in limits)
 
 
+class PackageFiles(Protocol):
+    def fetch(self, builds: Sequence[Record]) -> Sequence[Path]:
+        """For each, its archive, the folder that it is unpacked in, or its record in a prefix."""
+
+
 class PackageSource(Protocol):
     """A solver that has the user's request, and the channels behind it."""
 
@@ -38,6 +43,3 @@ class PackageSource(Protocol):
 
     def builds(self, specs: Sequence[str]) -> Sequence[Record]:
         """The published builds that match any of `specs`. It is called only after `solve`."""
-
-    def fetch(self, builds: Sequence[Record]) -> Sequence[Path]:
-        """For each, its archive, the folder that it is unpacked in, or its record in a prefix."""

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from isaforge.audit.verdicts import Package, PackageVerdict, is_known, judge
-from isaforge.base.progress import Progress
+from isaforge.base.progress import SILENT, Progress
 from isaforge.conda.channels.records import Record
-from isaforge.fit.conda.source import PackageSource
+from isaforge.fit.conda.source import PackageFiles
 from isaforge.fit.search.outlooks import outlook_of
 from isaforge.fit.search.results import Outlook
 from isaforge.isa.cpu import Cpu
@@ -17,7 +17,7 @@ from isaforge.isa.cpu import Cpu
 class Judge:
     """It audits a package once for all of its CPUs, and is then asked about some of them."""
 
-    def __init__(self, source: PackageSource, cpus: Sequence[Cpu], progress: Progress) -> None:
+    def __init__(self, source: PackageFiles, cpus: Sequence[Cpu], progress: Progress) -> None:
         self.audited: set[Record] = set()
         self._source = source
         self._cpus = cpus
@@ -43,12 +43,13 @@ class Judge:
             Package(paths.get(build), None if build in installed else build.sha256)
             for build in builds
         ]
+        progress = SILENT if self.audited.issuperset(new) else self._progress
         self.audited.update(builds)
         places = list(map(self._cpus.index, cpus))
         return {
             build: replace(found, verdicts=tuple(found.verdicts[place] for place in places))
             for build, found in zip(
-                builds, judge(packages, self._cpus, progress=self._progress), strict=True
+                builds, judge(packages, self._cpus, progress=progress), strict=True
             )
         }
 
