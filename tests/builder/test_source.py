@@ -29,6 +29,12 @@ def test_a_project_tagged_2_0_does_not_build_as_1_0_until_it_is_bumped(tmp_path)
     assert bump(spec.file).version == "2.0"
 
 
+def test_an_archive_of_a_repository_remembers_its_tag(tmp_path):
+    write_project(tmp_path, SCM | {".git_archival.txt": "node: 1f\ndescribe-name: v2.0\n"})
+    with pytest.raises(IsaforgeError, match=r"its git tag says 2\.0"):
+        require_agreement(spec_for(tmp_path, "1.0"), tmp_path)
+
+
 def test_commits_after_a_tag_may_be_that_release_or_a_later_one(tmp_path):
     commit_and_tag(write_project(tmp_path, SCM), "v2.0")
     commit_and_tag(tmp_path)

@@ -72,12 +72,15 @@ def _other(project: Path, system: str) -> StatedVersion | None:
 
 
 def _tagged(tree: Path) -> StatedVersion | None:
-    git = find_program("git")
-    if not git or not (tree / ".git").exists():
+    if not (tag := re.search(r"(\d+\.\S+?)(-\d+-g\w+)?$", _described(tree))):
         return None
-    described = run([git, "describe", "--tags", "--long", "--match", "*[0-9].[0-9]*"], cwd=tree)
-    if not (tag := re.search(r"(\d+\.\S+)-(\d+)-g\w+$", described.output)):
-        return None
-    if tag[2] == "0":
-        return StatedVersion(conda_version(tag[1]), "its git tag", "exact")
-    return StatedVersion(conda_version(tag[1]), "its last git tag", "earlier")
+    if tag[2]:
+        return StatedVersion(conda_version(tag[1]), "its last git tag", "earlier")
+    return StatedVersion(conda_version(tag[1]), "its git tag", "exact")
+
+
+def _described(tree: Path) -> str:
+    """What `git describe` says, or said when an archive was made of the repository."""
+    if (git := find_program("git")) and (tree / ".git").exists():
+        return run([git, "describe", "--tags", "--match", "*[0-9].[0-9]*"], cwd=tree).output
+    return first_match(r"^describe-name: *([^$\s]*)", text_of(tree, ".git_archival.txt"))
