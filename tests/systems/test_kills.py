@@ -2,13 +2,14 @@
 
 import bz2
 import json
+import os
 from functools import partial
 
 import pytest
 
 from isaforge.base.compression import zstd
 from support.channels import Upstream
-from support.extensions import level_wheel
+from support.extensions import Environment, level_wheel
 from support.feedstocks import SHAPES, copy_shape
 from support.kills import survives_kills
 from support.packages import library, pack_wheel
@@ -165,3 +166,32 @@ def test_build(spec, tmp_path):
 
     out = tmp_path / "out"
     survives_kills(out, "build", spec, "-o", out, view=names, quick=True)
+
+
+@pytest.fixture
+def releases(tmp_path, monkeypatch):
+    """pip's only place has demo 1.0, which runs on any CPU, and 2.0, which needs v3."""
+    for version, level in [("1.0", 1), ("2.0", 3)]:
+        level_wheel(tmp_path / "index", level, labelled=False, version=version)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "index"))
+
+
+@pytest.mark.parametrize("how", [["--apply"], slow(["-o", "fitted.txt"])])
+def test_fit_a_file(tmp_path, releases, how):
+    files = {"requirements.txt": "-r more.txt\ndemo\n", "more.txt": "demo>=1\n"}
+    project = write_project(tmp_path / "project", files)
+    survives_kills(project, "fit", "requirements.txt", "--cpu", "nehalem", *how, cwd=project)
+
+
+@pytest.mark.slow
+def test_fit_an_environment(tmp_path, releases):
+    def installed(folder):
+        names = (path.relative_to(folder) for path in folder.rglob("*"))
+        assert venv.output("import demo; print(demo.level())") == "1"
+        return {name: True for name in names if "__pycache__" not in name.parts}
+
+    venv = Environment(tmp_path / "venv")
+    venv.pip("install", "demo")
+    survives_kills(venv.folder, "fit", venv.folder, "--cpu", "nehalem", "--apply", view=installed)

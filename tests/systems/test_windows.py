@@ -107,3 +107,27 @@ def test_a_channel_is_written_surveyed_and_left_tidy(windows, wheels, tmp_path):
     found = document(windows, "channel-survey", "channel", "survey", channel, "--name", "demo")
     assert sorted(each["level"] for each in found["artifacts"]) == [1, 2, 3]
     assert sorted(path.name for path in channel.iterdir()) == ["noarch", "win-64"]
+
+
+@pytest.fixture
+def releases(modules, tmp_path):
+    """The variables for a folder in which demo 1.0 runs on any CPU, and 2.0 needs v3."""
+    for version, level in [("1.0", 1), ("2.0", 3)]:
+        pack_wheel(tmp_path / "index", modules[level], version=version, tag=TAG)
+    return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": windows_path(tmp_path / "index")}
+
+
+def test_fit_holds_a_requirement_back(windows, releases, tmp_path):
+    (file := tmp_path / "requirements.txt").write_bytes("demo  # ours\r\n".encode("utf-16"))
+    windows.isaforge("fit", file, "--cpu", "nehalem", "--apply", env=releases)
+    assert "<2" in (fitted := file.read_bytes().decode("utf-16")) and fitted.endswith("\r\n")
+    windows.isaforge("fit", file, "--cpu", "nehalem", "--check", env=releases)
+
+
+def test_fit_repairs_an_environment(windows, releases, tmp_path):
+    venv = tmp_path / "my venv"
+    windows.run("-m", "venv", "--without-pip", venv)
+    windows.run("-m", "pip", "--python", venv, "install", "demo", env=releases)
+    windows.isaforge("fit", venv, "--cpu", "nehalem", "--apply", env=releases)
+    env = {"PYTHONPATH": windows_path(venv / "Lib" / "site-packages")}
+    assert int(windows.run("-c", IMPORT, model="Nehalem", env=env).stdout) == 1
