@@ -45,6 +45,7 @@ class WindowsPython:
             "WINELOADERNOEXEC": "1" if model else "",
             "WIN_PD_OVERRIDE_LOCAL_APPDATA": windows_path(self._scratch),
             "PIP_CONFIG_FILE": "nul",
+            "PYTHONDONTWRITEBYTECODE": "",
             **(env or {}),
         }
         words = [windows_path(word) if isinstance(word, Path) else word for word in arguments]

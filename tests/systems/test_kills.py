@@ -3,6 +3,7 @@
 import bz2
 import json
 import os
+import sys
 from functools import partial
 
 import pytest
@@ -13,7 +14,7 @@ from support.extensions import Environment, level_wheel
 from support.feedstocks import SHAPES, copy_shape
 from support.kills import survives_kills
 from support.packages import library, pack_wheel
-from support.programs import isaforge
+from support.programs import isaforge, run
 from support.projects import write_project
 from support.surveys import add_package, channel_command, sample_channel
 
@@ -165,7 +166,7 @@ def test_build(spec, tmp_path):
         return {path.relative_to(out): True for path in out.rglob("*")}
 
     out = tmp_path / "out"
-    survives_kills(out, "build", spec, "-o", out, view=names, quick=True)
+    survives_kills(out, "build", spec, "--level", "2", "-o", out, view=names, quick=True)
 
 
 @pytest.fixture
@@ -195,3 +196,34 @@ def test_fit_an_environment(tmp_path, releases):
     venv = Environment(tmp_path / "venv")
     venv.pip("install", "demo")
     survives_kills(venv.folder, "fit", venv.folder, "--cpu", "nehalem", "--apply", view=installed)
+
+
+KILLED_IN_PIP = """
+import os, pathlib, signal, sys
+from isaforge.cli import main
+from isaforge.fit.venv import repair
+
+def half_an_installation(*_):
+    for path in list(pathlib.Path(os.environ["SITE"]).glob("demo*")):
+        path.rename(path.with_name("~" + path.name[1:]))
+    pathlib.Path(os.environ["SITE"], "demo").mkdir()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+repair._install = half_an_installation
+main()
+"""
+
+
+def test_a_package_that_pip_had_taken_out_when_fit_was_killed_is_not_lost(tmp_path, releases):
+    venv = Environment(tmp_path / "venv")
+    venv.pip("install", "demo")
+    words = ["fit", venv.folder, "--cpu", "nehalem", "--apply"]
+    run(sys.executable, "-c", KILLED_IN_PIP, *words, env={"SITE": venv.site}, status=-9)
+    (venv.site / "mine.pth").touch()
+    isaforge(*words)
+    assert sorted(path.name for path in venv.site.iterdir()) == [
+        "demo",
+        "demo-1.0.dist-info",
+        "mine.pth",
+    ]
+    assert venv.output("import demo; print(demo.level())") == "1"

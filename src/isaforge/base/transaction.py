@@ -89,6 +89,12 @@ def finish_pending(folder: Path, progress: Progress = SILENT) -> None:
             pass
 
 
+def discard(folder: Path) -> None:
+    """Remove a folder in one step, so that no kill leaves a part of it."""
+    with scratch_folder(folder.parent) as scratch:
+        folder.rename(scratch / "done")
+
+
 def _plan(transaction: Transaction, stage: Path) -> dict[str, Any]:
     steps = [
         [path.relative_to(transaction.folder).as_posix(), staged is not None, _state(path)]
@@ -116,7 +122,7 @@ def _resume(folder: Path, progress: Progress) -> dict[str, Any] | None:
             _carry_out(folder, plan)
             return dict(plan["memo"])
     progress.warn(f"dropping an interrupted change to {folder}, whose files have changed since")
-    _discard(pending)
+    discard(pending)
     return None
 
 
@@ -137,7 +143,7 @@ def _carry_out(folder: Path, plan: dict[str, Any]) -> None:
                     (folder / parent).rmdir()
         elif (staged := folder / _PENDING / "new" / name).exists():
             _move(staged, (folder / name).resolve())
-    _discard(folder / _PENDING)
+    discard(folder / _PENDING)
 
 
 def _move(staged: Path, path: Path) -> None:
@@ -153,8 +159,3 @@ def _move(staged: Path, path: Path) -> None:
         with replacing(path) as scratch:
             shutil.copy(staged, scratch)
         staged.unlink()
-
-
-def _discard(pending: Path) -> None:
-    with scratch_folder(pending.parent) as scratch:
-        pending.rename(scratch / "done")

@@ -27,7 +27,7 @@ from isaforge.fit.results import Part
 from isaforge.fit.search.outlooks import outlook_of
 from isaforge.fit.search.results import Fitted
 from isaforge.fit.target import Machines
-from isaforge.fit.venv.backup import restored_on_failure
+from isaforge.fit.venv.backup import restored_on_failure, undo_killed_repair
 from isaforge.fit.venv.installed import InstalledProject, as_present, projects_in, roots
 from isaforge.wheels.interpreter import Interpreter
 
@@ -45,6 +45,7 @@ def plan_repair(
     then: Callable[[], None] = lambda: None,
 ) -> tuple[Part[Distribution], Repair]:
     """Packages that conda installed stay as they are. If `then` fails, the repair is undone too."""
+    undo_killed_repair([*python.sites, python.scripts], progress)
     everything = projects_in(python.sites)
     own = {name: each for name, each in everything.items() if each.installer != "conda"}
     before = {name: each.version for name, each in own.items()}
@@ -85,7 +86,7 @@ def plan_repair(
         with scratch_folder() as links:
             for path in wheel_paths(wheels, progress):
                 shutil.copyfile(path, links / path.name)
-            with restored_on_failure([*python.sites, python.scripts], files):
+            with restored_on_failure([*python.sites, python.scripts], files, links.iterdir()):
                 for command in commands:
                     _install(command, links, progress)
                 then()
@@ -117,7 +118,7 @@ def _commands(
     removed: Sequence[str],
     wheels: Sequence[Distribution],
 ) -> list[list[str]]:
-    """With the installer that put the packages there. A removal goes first, as two may share files."""
+    """With the installer that put them there. A removal goes first, as two may share files."""
     if any(each.installer == "uv" for each in projects):
         uv, target = [str(uv_command()[0]), "pip"], ["--python", str(python.path)]
         uninstall, install = [*uv, "uninstall", *target], [*uv, "install", *target, "--reinstall"]
