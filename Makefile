@@ -10,15 +10,16 @@ demo: $(VENV)
 		--python "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')"
 	$(BIN)/isaforge resolve mandelbrot -c out/demo/channel -c conda-forge
 
-# The selector for TensorFlow, a plain install for a Core 2, and a run on an emulated one.
+# A conda with the plugin, a plain install for a Core 2, and a run as that CPU.
 tensorflow: $(VENV) $(TOOLS)
-	$(BIN)/isaforge build variants/tensorflow.yaml -o out/tensorflow
-	rm -rf out/tensorflow/core2
-	CONDA_OVERRIDE_ARCHSPEC=core2 .tools/bin/micromamba create --yes --quiet \
-		--root-prefix .cache/mamba --prefix ./out/tensorflow/core2 \
-		$${SSL_CERT_FILE:+--ssl-verify "$$SSL_CERT_FILE"} \
-		--strict-channel-priority -c ./out/tensorflow/channel -c conda-forge tensorflow
-	$(BIN)/isaforge run --cpu core2 -- out/tensorflow/core2/bin/python examples/multiply.py
+	test -x out/conda/bin/conda || .tools/bin/micromamba create --yes --quiet \
+		--root-prefix .cache/mamba --prefix ./out/conda \
+		$${SSL_CERT_FILE:+--ssl-verify "$$SSL_CERT_FILE"} -c conda-forge conda
+	$(BIN)/isaforge conda enable --conda out/conda/bin/conda
+	rm -rf out/tensorflow
+	ISAFORGE_CPU=core2 out/conda/bin/conda create --yes --quiet --prefix ./out/tensorflow \
+		--override-channels -c conda-forge tensorflow
+	$(BIN)/isaforge run --cpu core2 -- out/tensorflow/bin/python examples/multiply.py
 
 recipes: $(VENV)
 	for spec in variants/*.yaml; do \

@@ -11,6 +11,7 @@ TOOLS = [
     "conda-build",
     "conda-forge-pinning",
     "conda-index",
+    "conda-rattler-solver",
     "conda-smithy",
     "micromamba",
     "pixi",
