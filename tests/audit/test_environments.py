@@ -163,3 +163,14 @@ def test_on_an_old_host_what_will_not_run_is_named_though_it_keeps_its_claim(pre
     shown = emulated("Nehalem", *audit, status=1).stdout
     assert "warning: gated 1.0 will not run on this CPU, which lacks AVX, AVX2" in shown
     assert re.search(r"Next: isaforge fit \S+ .*--apply", shown)
+
+
+def test_what_was_judged_for_one_cpu_is_not_said_to_run_on_another(venv):
+    nehalem = parse_cpu("nehalem")
+    [tool] = [each for each in audit_paths(venv, only_for=[nehalem]) if each.name == "tool"]
+    assert [runs_on(tool, cpu) for cpu in (nehalem, parse_cpu("haswell"))] == ["yes", "unsure"]
+    brief, full = (
+        isaforge("audit", venv, "--cpu", "nehalem", *more, status=1) for more in ([], ["-v"])
+    )
+    assert ["sandybridge" in each.stdout for each in (brief, full)] == [False, True]
+    assert brief.stdout.splitlines()[-1] == f"  Next: isaforge fit {venv} --cpu nehalem --apply"

@@ -79,6 +79,8 @@ class ArtifactAudit(Artifact):
     scripts: Scripts = NO_SCRIPTS
     smoke_tests: tuple[SmokeTest, ...] = ()
     """Empty unless it was run."""
+    only_for: tuple[frozenset[str], ...] = ()
+    """The features of each CPU that it was judged for, unless it was judged for all."""
     has_front: bool = False
     """It is a part of a split bundle, judged beside the wheel whose loader chooses the part."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -58,10 +59,12 @@ def audit_paths(
     cache: bool = True,
     jobs: int | None = None,
     progress: Progress = SILENT,
+    only_for: Sequence[Cpu] | None = None,
 ) -> Iterator[ArtifactAudit | Unreadable]:
     """Audit every artifact at `paths`, in order.
 
     An environment gives one for each package, judged by what the others load and call.
+    `only_for` saves the work that those CPUs' verdicts do not need; any other CPU's is `unsure`.
     """
     given = path_list(paths)
     sources = [source for path in given for source in _sources_at(path)]
@@ -72,11 +75,11 @@ def audit_paths(
         if isinstance(source, Unreadable):
             return source
         path = source.artifact.path if isinstance(source, Tree) else source
-        result = _assembled(path, lambda: reader.scan(source))
+        result = _assembled(path, lambda: reader.scan(source), only_for)
         is_empty = isinstance(result, ArtifactAudit) and not (result.binaries or result.gaps)
         return None if is_remainder and is_empty else result
 
-    scanner = Scanner(jobs or core_count(), (), cache=cache)
+    scanner = Scanner(jobs or core_count(), (), cache=cache, cpus=only_for)
     with closing(_each(audit, sources, scanner, description, progress)) as results:
         yield from _by_environment(filter(None, results))
 
@@ -87,7 +90,8 @@ def audit_together(
     """Audit packages, each given by its path and digest, as one environment for `cpus` alone."""
 
     def audit(reader: ArtifactReader, package: tuple[Path | None, str | None]) -> Result:
-        return _assembled(package[0] or str(package[1]), lambda: reader.scan_package(*package))
+        path, sha256 = package
+        return _assembled(path or str(sha256), lambda: reader.scan_package(path, sha256), cpus)
 
     scanner = Scanner(core_count(), (), cache=True, cpus=cpus)
     return joined(list(_each(audit, packages, scanner, "Auditing packages", progress)))
@@ -148,9 +152,9 @@ def _sources_at(path: Path) -> Iterator[tuple[Source | Unreadable, bool]]:
         yield source, index > 0 and isinstance(source, Tree) and source.artifact.kind == "folder"
 
 
-def _assembled(path: Path | str, scan: Callable[[], Scanned]) -> Result:
+def _assembled(path: Path | str, scan: Callable[[], Scanned], cpus: Sequence[Cpu] | None) -> Result:
     try:
-        return assemble(*scan())
+        return replace(assemble(*scan()), only_for=tuple(cpu.features for cpu in cpus or ()))
     except (IsaforgeError, OSError) as error:
         return Unreadable.because(path, error)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from isaforge.artifacts.environments import is_environment
 from isaforge.artifacts.model import OpenedLock, Unreadable
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.cpu import check_claim, check_cpu, check_host
@@ -67,19 +68,26 @@ def review(
     jobs: int | None = None,
     progress: Progress = SILENT,
     locks: Sequence[OpenedLock] = (),
+    brief: bool = False,
 ) -> Review:
     """Audit `paths`, and judge what is there. `against` holds the release before.
 
     Nothing is downloaded, so a lock file at those paths is unreadable unless it is among `locks`.
+    With `brief`, environments and locks are judged for the target's CPU alone, which is quicker.
     """
     given, earlier = list(dict.fromkeys(path_list(paths))), path_list(against)
     # `dist/*` names a release's variants.json along with its wheels.
     indexes = [path for path in given if path.name.endswith("-variants.json") and path.is_file()]
     inputs = [path for path in given if path not in indexes] or given
 
+    is_large = bool(locks) or any(map(is_environment, inputs))
+    only_for = [target.cpu] if brief and target.cpu and is_large and not earlier else None
+
     def audit(places: Sequence[Path]) -> _Audited:
         return _audit(
-            places, locks, partial(audit_paths, cache=cache, jobs=jobs, progress=progress)
+            places,
+            locks,
+            partial(audit_paths, cache=cache, jobs=jobs, progress=progress, only_for=only_for),
         )
 
     audits, unreadable, locked_by = audit(inputs)

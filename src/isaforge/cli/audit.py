@@ -88,6 +88,7 @@ def command(
         jobs=jobs,
         progress=progress,
         locks=open_locks([*paths, *against], python, glibc, progress),
+        brief=not (verbose or as_json or html),
     )
     if run:
         from isaforge.confirm.settling import settle

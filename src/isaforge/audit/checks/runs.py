@@ -18,7 +18,8 @@ def runs_on(audit: ArtifactAudit, cpu: Cpu) -> Runs:
         return "no" if is_foreign(audit) else "unsure"
     if lacking(audit, cpu) or _refusal(audit, cpu):
         return "no"
-    return "unsure" if audit.unanalysed or doubts_on(audit, cpu) else "yes"
+    was_judged = not audit.only_for or cpu.features in audit.only_for
+    return "yes" if was_judged and not (audit.unanalysed or doubts_on(audit, cpu)) else "unsure"
 
 
 def verdict_on(audit: ArtifactAudit, cpu: Cpu) -> Verdict:

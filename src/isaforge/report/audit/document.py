@@ -23,6 +23,7 @@ _INTERNAL = (
     "scripts",
     "exports",
     "has_front",
+    "only_for",
 )
 
 

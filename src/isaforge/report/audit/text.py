@@ -64,9 +64,12 @@ def show_review(review: Review, *, verbose: bool = False) -> None:
             view.show(section.audit, name, section.findings, said)
             say()
 
-    show_generations(list(zip(names, audits, strict=True)), in_full=in_full)
-    if len(review.artifacts) > 1 or review.unreadable:
-        say()
+    has_summary = len(review.artifacts) > 1 or bool(review.unreadable)
+    if not any(audit.only_for for audit in audits):
+        show_generations(list(zip(names, audits, strict=True)), in_full=in_full)
+        if has_summary:
+            say()
+    if has_summary:
         show_summary(review, others)
     for step in last:
         terminal.next_step(step)
