@@ -8,7 +8,7 @@ import os
 import posixpath
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -54,11 +54,9 @@ def is_environment(folder: Path) -> bool:
 def installed_packages(root: Path) -> Iterator[Tree | Unreadable]:
     """Each package in an environment, and last the files that none of them owns."""
     owned: set[str] = set()
-    for package in _packages(root):
+    # conda's Python packages hold a .dist-info of their own, for the very same files.
+    for package in _packages(root, but_not=owned):
         if isinstance(package, Tree):
-            # conda's Python packages hold a .dist-info of their own, for the very same files.
-            if _record_of(package) in owned:
-                continue
             owned.update(package.files)
         yield package
 
@@ -121,13 +119,16 @@ def _record_of(package: Tree) -> str:
     return Path(package.artifact.path, "METADATA").relative_to(package.root).as_posix()
 
 
-def _packages(root: Path) -> Iterator[Tree | Unreadable]:
+def _packages(root: Path, but_not: Container[str] = ()) -> Iterator[Tree | Unreadable]:
+    """`but_not` holds the METADATA files of packages to leave out, and may grow meanwhile."""
     records = sorted(root.glob("conda-meta/*.json"))
     for site in _site_folders(root):
         # Without a RECORD a package would seem to have no code, so its files count as unowned.
         listed = (record.parent for record in site.glob("*.dist-info/RECORD"))
         records += sorted(listed, key=lambda path: path.name.lower())
     for record in records:
+        if (record / "METADATA").relative_to(root).as_posix() in but_not:
+            continue
         try:
             yield (_conda if record.suffix == ".json" else _pip)(record, root)
         except (IsaforgeError, OSError) as error:

@@ -1,7 +1,7 @@
 """Walking folders, through symbolic links but never round a loop of them."""
 
 # An environment has 100,000 files, and a Path for each would double their cost.
-# ruff: noqa: PTH116, PTH118
+# ruff: noqa: PTH115, PTH116, PTH118, PTH120
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from pathlib import Path
 from isaforge.artifacts.members import FileMember, file_state
 from isaforge.artifacts.model import Contents, Tree, Unreadable
 
+_INERT = (".pyc", ".pyi", ".h", ".hpp", ".inc", ".cuh", ".cmake", ".html", ".png", ".svg")
+"""Half of an environment's files end so, and none of them is ever loaded."""
+
 
 def walk(root: Path, stop_at: Callable[[Path], bool]) -> Iterator[str | Path | Unreadable]:
     """The names of the files under `root`, and the path of each folder that it was to `stop_at`.
@@ -26,7 +29,7 @@ def walk(root: Path, stop_at: Callable[[Path], bool]) -> Iterator[str | Path | U
     while pending:
         prefix = pending.pop()
         try:
-            with os.scandir(root / prefix) as listing:
+            with os.scandir(os.path.join(root, prefix)) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             yield Unreadable.because(root / prefix, error)
@@ -43,7 +46,9 @@ def walk(root: Path, stop_at: Callable[[Path], bool]) -> Iterator[str | Path | U
 
 def tree_contents(tree: Tree) -> Contents:
     members = sorted(_members(tree), key=lambda member: -member.size)
-    states = repr([(member.name, member.state) for member in members])
+    states = repr(
+        [len(members), *((each.name, each.state) for each in members if not each.is_inert)]
+    )
     stamp = hashlib.sha256(states.encode()).hexdigest()
     return Contents(tree.artifact, members, sum(member.size for member in members), stamp=stamp)
 
@@ -68,9 +73,14 @@ def _members(tree: Tree) -> Iterator[FileMember]:
     inside = os.path.join(os.path.realpath(root), "")
     linked = set()
     for name in tree.files:
+        if name.endswith(_INERT):
+            yield FileMember(name, root + name, 0, is_inert=True)
+            continue
         try:
             status = os.lstat(root + name)
             if stat.S_ISLNK(status.st_mode):
+                if not os.path.dirname(os.readlink(root + name)):
+                    continue  # another name for a file beside it
                 target = os.path.realpath(root + name)
                 if target.startswith(inside) or target in linked:
                     continue  # the file is audited under another name

@@ -83,10 +83,20 @@ class PackedMember:
 class FileMember:
     """A file on disk. Each of its methods may raise `OSError`."""
 
-    def __init__(self, name: str, path: str, size: int, state: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        path: str,
+        size: int,
+        state: tuple[int, ...] = (),
+        *,
+        is_inert: bool = False,
+    ) -> None:
         self.name = name
         self.size = size
         self.state = state
+        self.is_inert = is_inert
+        """Its name says that it holds no machine code, so it need not be opened."""
         self._path = path
 
     def head(self) -> bytes:

@@ -16,6 +16,8 @@ from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import CONDA_FLOOR
 
 _WORTH_SKIPPING = 4 << 20
+_LARGEST_REREAD = 24 << 20
+"""A larger binary is read again only to clear it: to look for a wrong check costs seconds."""
 _LIBRARY = re.compile(r"lib.*\.so(\.\d+)*")
 
 SKIPPED = BinaryAudit(
@@ -42,9 +44,16 @@ def answers_for(audit: ArtifactAudit) -> dict[str, tuple[Answer, ...]]:
     reports = {each.symbol: each for binary in loaded for each in binary.linkage.reports}
     found = {}
     for binary in loaded if reports else ():
-        if (binary.requires | binary.dispatched) - CONDA_FLOOR:
+        is_suspect = binary.requires - CONDA_FLOOR or binary.hazards or binary.doubts
+        if is_suspect or (
+            binary.dispatched - CONDA_FLOOR and _code_size(binary) <= _LARGEST_REREAD
+        ):
             imports = f"{binary.linkage.imports} {binary.linkage.checked_imports}"
             found[binary.path] = tuple(
                 reports[each] for each in symbols_in(imports, sorted(reports))
             )
     return {path: answers for path, answers in found.items() if answers}
+
+
+def _code_size(binary: BinaryAudit) -> int:
+    return int((binary.code_digest or "0").partition("-")[0], 16)

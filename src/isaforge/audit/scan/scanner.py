@@ -30,8 +30,8 @@ _MEMORY_BUDGET = 1 << 30
 _LEAST_CHARGE = 16 << 20
 """What a member counts for however small it is, which bounds the number that wait in line."""
 
-_NEVER_CODE = (".pyc", ".pyi", ".h", ".hpp", ".inc", ".cuh", ".cmake", ".html", ".png", ".svg")
-"""Half of an environment's files end so, and opening them is a tenth of its audit."""
+_LEAST_CACHED = 256 << 10
+"""In a package, which is cached whole, a smaller binary is analysed sooner than it is stored."""
 
 Outcome = BinaryAudit | Gap | Scripts | None
 Answers = Mapping[str, Sequence[Answer]]
@@ -83,7 +83,7 @@ class Scanner:
             for member in contents.members:
                 if self._pool.closed:
                     raise CancelledError
-                outcome = self._triage(member, answers.get(member.name, ()), contents.sequential)
+                outcome = self._triage(member, contents, answers.get(member.name, ()))
                 if isinstance(outcome, Future):
                     outcome.add_done_callback(partial(_report, advance, member.size))
                     started.append((member.name, outcome))
@@ -100,9 +100,9 @@ class Scanner:
             raise
 
     def _triage(
-        self, member: Member, answers: Sequence[Answer], sequential: bool
+        self, member: Member, contents: Contents, answers: Sequence[Answer]
     ) -> Future[Outcome] | Outcome:
-        if isinstance(member, FileMember) and member.name.endswith(_NEVER_CODE):
+        if isinstance(member, FileMember) and member.is_inert:
             return None
         try:
             head = member.head()
@@ -114,9 +114,12 @@ class Scanner:
             return Gap(member.name, "damaged", error.strerror or str(error))
         if is_binary(head):
             self._processes.expect(member.size)
-            return self._start(partial(self._audit, answers), member, sequential)
+            # An archive is cached whole, which spares inflating it.
+            is_worth_it = member.size >= _LEAST_CACHED or not contents.artifact.name
+            cached = self.use_cache and isinstance(member, FileMember) and is_worth_it
+            return self._start(partial(self._audit, answers, cached), member, contents.sequential)
         if is_archive(member.name, head):
-            return self._start(self._look_into, member, sequential)
+            return self._start(self._look_into, member, contents.sequential)
         member.skip()
         return gap_in(member.name, head)
 
@@ -139,11 +142,12 @@ class Scanner:
     def _look_into(self, member: Member, data: memoryview) -> Outcome:
         return gap_in_archive(member.name, data, self._processes.audit)
 
-    def _audit(self, answers: Sequence[Answer], member: Member, data: memoryview) -> Outcome:
+    def _audit(
+        self, answers: Sequence[Answer], cached: bool, member: Member, data: memoryview
+    ) -> Outcome:
         symbols = symbols_accepted_in(member.name, self.accepted)
-        # An archive is cached whole, which spares inflating it.
         keys = []
-        if self.use_cache and isinstance(member, FileMember):
+        if cached:
             digest = cache.cache_key(hashlib.sha256(data).hexdigest(), [*symbols, *answers])
             keys = cache.keys_for(digest, self.cpus)
             if stored := cache.recall(keys, BinaryAudit):

@@ -16,7 +16,7 @@ from isaforge.audit.usage.names import is_test_file, library_stem, named_for_cpu
 LARGEST_SCRIPT = 2 << 20
 
 _SUFFIXES = (".py", ".pyx", ".sh", ".bat", ".R", ".jl")
-_LIBRARY_ENDS = (re.compile(rb"\.so[\"'.\s]"), re.compile(rb"\.d(?:ll|ylib)[\"']"))
+_LIBRARY_END = re.compile(rb"\.(?:so|dll|dylib)[\"'.\s]")
 _NAME_BEFORE = re.compile(rb"[\w+.-]+\Z")
 _LOADS = (b"ctypes", b"cffi")
 _QUOTED_NAME = re.compile(rb"[\"']([\w+-]{3,60})[\"'.]")
@@ -47,10 +47,9 @@ def read_script(name: str, source: bytes) -> Scripts | None:
 
 
 def _libraries(source: bytes) -> Iterator[str]:
-    for pattern in _LIBRARY_ENDS:
-        for end in pattern.finditer(source):
-            if name := _NAME_BEFORE.search(source[max(end.start() - 80, 0) : end.start()]):
-                yield name[0].decode()
+    for end in _LIBRARY_END.finditer(source):
+        if name := _NAME_BEFORE.search(source[max(end.start() - 80, 0) : end.start()]):
+            yield name[0].decode()
     # A loader often puts the file's name together from a bare word and a suffix.
     if any(word in source for word in _LOADS) and _LOADING_CALL.search(source):
         yield from (word.decode() for word in _QUOTED_NAME.findall(source))

@@ -7,7 +7,8 @@ from posixpath import basename
 
 from isaforge.audit.analysis.names import CPU_WORD
 
-CPU_NAME = re.compile(CPU_WORD, re.IGNORECASE)
+# `mc3` is Intel's code for Nehalem.
+CPU_NAME = re.compile(rf"{CPU_WORD}|(?<=_)mc3(?![a-z0-9])", re.IGNORECASE)
 # These say less than a CPU's name does, so the rest of two names must agree.
 _BUILD_WORD = re.compile(
     r"(?<![a-z])(?:v[1-4]|level_?[1-4]|fast|native|opt|optimi[sz]ed|simd|sse2?|generic|base|baseline"
