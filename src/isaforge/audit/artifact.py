@@ -16,6 +16,7 @@ from isaforge.audit.results import (
     Scripts,
     SmokeTest,
 )
+from isaforge.audit.usage.names import is_in_sysroot, is_test_file
 from isaforge.isa.features import level_covering, level_of
 from isaforge.levels.names import pin_name
 
@@ -30,6 +31,12 @@ class Gap:
     static library, which runs only as part of what is linked with it. `unknown`: whatever
     else may hold code."""
     reason: str
+
+    @property
+    def may_run(self) -> bool:
+        """Whether ordinary use may come to it. What cannot be read is never let off."""
+        is_unused = is_test_file(self.file) or is_in_sysroot(self.file)
+        return self.kind == "damaged" or (self.kind != "static" and not is_unused)
 
 
 @dataclass(frozen=True)
@@ -137,7 +144,7 @@ class ArtifactAudit(Artifact):
     @property
     def unanalysed(self) -> tuple[str, ...]:
         """A sentence for each piece of code that may run and could not be analysed."""
-        gaps = [f"{gap.file}: {gap.reason}" for gap in self.gaps if gap.kind != "static"]
+        gaps = [f"{gap.file}: {gap.reason}" for gap in self.gaps if gap.may_run]
         parts = [
             f"{binary.path}: {reason}"
             for binary in self.binaries

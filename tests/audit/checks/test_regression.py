@@ -69,3 +69,15 @@ def test_a_comparison_that_could_not_be_made_does_not_pass(new, old):
     with pytest.raises(IsaforgeError, match="no earlier release"):
         regressions(wheel(new, 1), old)
     assert not review([new], against=[old / "absent.whl"]).ok
+
+
+def test_a_release_that_newly_crashes_on_one_generation_fails(new, old):
+    for folder, wide in [(old, "libm_avx2.so"), (new, "libm_avx.so")]:
+        builds = {
+            "libm.so": library(folder.parent, 1).read_bytes(),
+            wide: library(folder.parent, 3),
+        }
+        pack_wheel(folder, builds)
+    [finding] = regressions(new, old)
+    assert finding.message == "demo 1.0 crashes on sandybridge, where demo 1.0 ran."
+    assert regressions(new, new) == []

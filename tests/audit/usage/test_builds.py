@@ -5,6 +5,9 @@ from dataclasses import replace
 import pytest
 
 from isaforge import parse_cpu, runs_on
+from isaforge.artifacts.model import Artifact
+from isaforge.audit.artifact import Gap, Scan
+from isaforge.audit.usage.assembly import assemble
 from support.binaries import audit_code, binary, optional
 
 
@@ -22,6 +25,9 @@ from support.binaries import audit_code, binary, optional
         ("lib/libx.so.1", "lib/glibc-hwcaps/x86-64-v3/libx.so.1"),
         ("lib/libcpu-x64.so", "lib/libcpu-haswell.so"),
         ("p.libs/libx-0123abcd.so", "p.libs/libx_avx2-89abcdef.so"),
+        ("p/core_no_avx.so", "p/core_avx2.so"),
+        ("lib/libm_def.so", "lib/libm_mc3.so"),
+        ("bin.SSE2/gmx", "bin.AVX2_256/gmx"),
         ("p/core.pyd", "p/core_AVX2.pyd"),
     ],
 )
@@ -134,3 +140,35 @@ def test_a_build_that_crashes_on_loading_needs_a_chooser_in_sight(role, checks_c
     fatal = binary("avx2", certainty="certain", role=role)
     audit = audit_code({"p/m_sse2": binary(role=role, checks_cpu=checks_cpu), "p/m_avx2": fatal})
     assert [runs_on(audit, parse_cpu(cpu)) for cpu in ("nehalem", "haswell")] == [answer, "yes"]
+
+
+@pytest.mark.parametrize(("name", "on_sandybridge"), [("m_avx", "no"), ("m_avx2", "yes")])
+def test_a_build_that_needs_more_than_its_name_says_crashes_where_it_is_chosen(
+    name, on_sandybridge
+):
+    wide = binary("avx", "avx2", certainty="certain", role="executable")
+    audit = audit_code({"bin/m_sse2": binary(role="executable"), f"bin/{name}": wide})
+    answers = [runs_on(audit, parse_cpu(cpu)) for cpu in ("nehalem", "sandybridge", "haswell")]
+    assert answers == ["yes", on_sandybridge, "yes"]
+
+
+@pytest.mark.parametrize(("subdir", "requires"), [("linux-64", set()), ("noarch", {"avx"})])
+def test_a_binary_for_another_system_does_not_count(subdir, requires):
+    binaries = {"a.so": binary(), "b.dll": replace(binary("avx"), format="PE")}
+    assert (
+        assemble(Artifact("p", "conda", "p", subdir=subdir), Scan(binaries, [], 2)).requires
+        == requires
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "answer"),
+    [
+        ("p/tests/a.7z", "packed", "yes"),
+        ("p/a.7z", "packed", "unsure"),
+        ("p/tests/a.so", "damaged", "unsure"),
+    ],
+)
+def test_an_archive_among_the_tests_leaves_no_doubt(path, kind, answer):
+    audit = assemble(Artifact("p", "wheel", "p"), Scan({}, [Gap(path, kind, "unread")], 1))
+    assert runs_on(audit, parse_cpu("v1")) == answer

@@ -11,10 +11,13 @@ from isaforge.artifacts.claims import with_prerequisites
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.gpu import capability_name, cuda_of, runs_on_gpu
+from isaforge.audit.checks.runs import lacking
 from isaforge.audit.findings import Finding
 from isaforge.audit.wording import likely_flag
 from isaforge.base.errors import IsaforgeError
+from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display
+from isaforge.isa.names import generations
 
 
 def check_against(new: Sequence[ArtifactAudit], old: Sequence[ArtifactAudit]) -> Iterator[Finding]:
@@ -49,10 +52,23 @@ def _compare(audit: ArtifactAudit, before: Sequence[ArtifactAudit]) -> Iterator[
                 audit.evidence_for(added),
             )
             break
+        if lost := _newly_struck(audit, earlier):
+            names = ", ".join(cpu.name for cpu in lost)
+            message = f"{audit.title} crashes on {names}, where {earlier.title} ran."
+            evidence = audit.evidence_for(lacking(audit, lost[0]))
+            yield Finding(audit.path, "regression", message, "mend its CPU check", evidence)
+            break
     if dropped := _dropped_gpus(audit, before):
         cards = ", ".join(map(capability_name, dropped))
         message = f"{audit.title} no longer runs on GPUs of compute capability {cards}."
         yield Finding(audit.path, "regression", message, "put those targets back in its build")
+
+
+def _newly_struck(audit: ArtifactAudit, earlier: ArtifactAudit) -> list[Cpu]:
+    """The CPUs that a new hazard strikes, among those for which the earlier release was meant."""
+    served = (cpu for cpu in generations() if not cpu.lacks(earlier.claim.features))
+    struck = (cpu for cpu in served if any(each.strikes(cpu.features) for each in audit.hazards))
+    return [cpu for cpu in struck if not lacking(earlier, cpu)]
 
 
 def _dropped_gpus(audit: ArtifactAudit, before: Sequence[ArtifactAudit]) -> list[int]:

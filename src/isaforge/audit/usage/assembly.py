@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from isaforge.artifacts.model import Artifact
+from isaforge.artifacts.subdirs import host_platform
+from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit, BuildAudit, Scan, evidence_of
 from isaforge.audit.usage.links import PackageCode
 from isaforge.audit.usage.needs import CodeAudit, audit_code, placed
+
+_FORMATS = {"linux": "ELF", "osx": "Mach-O", "win": "PE"}
 
 
 def assemble(artifact: Artifact, scan: Scan) -> ArtifactAudit:
     """The audit of an artifact by itself."""
     binaries = [placed(binary, path) for path, binary in sorted(scan.binaries.items())]
-    package = PackageCode(binaries, artifact.name, scan.scripts)
+    package = PackageCode(binaries, artifact.name, scan.scripts, _format_of(artifact))
     code, builds = _bundled(artifact, package) if artifact.bundle else (_alone(package), ())
     gaps = tuple(sorted(scan.gaps, key=lambda gap: gap.file))
     return ArtifactAudit(
@@ -29,7 +33,7 @@ def assemble(artifact: Artifact, scan: Scan) -> ArtifactAudit:
 
 def together(audits: Sequence[ArtifactAudit]) -> list[ArtifactAudit]:
     """The same audits, for packages that are installed side by side and may call each other."""
-    codes = audit_code([PackageCode(each.binaries, each.name, each.scripts) for each in audits])
+    codes = audit_code([PackageCode(a.binaries, a.name, a.scripts, _format_of(a)) for a in audits])
     names = {each.name for each in audits} - {None}
     return [
         replace(audit, has_front=audit.front_name in names)
@@ -37,6 +41,15 @@ def together(audits: Sequence[ArtifactAudit]) -> list[ArtifactAudit]:
         else replace(audit, **vars(code))
         for audit, code in zip(audits, codes, strict=True)
     ]
+
+
+def _format_of(artifact: Artifact) -> str | None:
+    """An installed wheel has lost its tags, and is taken to be for this machine's system."""
+    wheel = WheelName.of(artifact.path)
+    platform = artifact.subdir or (wheel and wheel.platform) or ""
+    if artifact.environment and platform in ("", "noarch"):
+        platform = host_platform()
+    return next((format for word, format in _FORMATS.items() if word in platform), None)
 
 
 def _alone(package: PackageCode) -> CodeAudit:

@@ -9,13 +9,22 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from posixpath import basename
 
-from isaforge.audit.results import BinaryAudit
+from isaforge.audit.results import BinaryAudit, Hazard
 from isaforge.audit.usage.links import Installed
 from isaforge.audit.usage.names import CPU_NAME, named_for_cpu, names_a_build, plain_name
-from isaforge.isa.features import level_covering, prerequisites
+from isaforge.isa.features import display, level_covering, prerequisites
 
+# For a word in a build's name: the feature that a chooser would ask for, and the next one up.
+_PROMISES = {
+    "sse41": ("sse4_1", "avx"),
+    "sse4": ("sse4_2", "avx"),
+    "sse42": ("sse4_2", "avx"),
+    "avx": ("avx", "avx2"),
+    "avx2": ("avx2", "avx512f"),
+}
 _RUNTIME = re.compile(r"(?:.*site-packages/)?(?P<stem>[^/]+?)(?P<word>_[^/_]+)?(?P<rest>/.+)")
 
 
@@ -53,6 +62,20 @@ def with_modest_runtime(files: Iterable[Installed]) -> Iterator[tuple[Installed,
             ]
             if modest := _more_modest(others, file):
                 yield file, modest
+
+
+def beyond_its_name(build: BinaryAudit) -> tuple[Hazard, ...]:
+    """A build named for AVX is given to CPUs with AVX, so it had better not need AVX2."""
+    words = {word.lower() for word in CPU_NAME.findall(build.path)}
+    if len(words) != 1 or not (promise := _PROMISES.get(re.sub(r"[-_.]", "", words.pop()))):
+        return ()
+    named, too_new = promise
+    reason = f"its name offers it to every CPU with {display([named])}, but "
+    return tuple(
+        Hazard(replace(each, reason=reason + each.reason), frozenset({named}))
+        for each in build.evidence
+        if each.feature == too_new and each.scope in ("loading", "throughout")
+    )
 
 
 def _is_demanding(binary: BinaryAudit) -> bool:

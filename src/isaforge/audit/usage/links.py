@@ -17,6 +17,8 @@ class PackageCode:
     binaries: Sequence[BinaryAudit]
     name: str | None = None
     scripts: Scripts = NO_SCRIPTS
+    format: str | None = None
+    """That of the binaries which its system can load, where its system is known."""
 
 
 @dataclass(frozen=True, eq=False)

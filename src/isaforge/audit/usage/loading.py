@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from posixpath import basename
 
-from isaforge.audit.results import Doubt
-from isaforge.audit.usage.builds import with_modest_runtime, with_modest_sibling
+from isaforge.audit.results import Doubt, Hazard
+from isaforge.audit.usage.builds import beyond_its_name, with_modest_runtime, with_modest_sibling
 from isaforge.audit.usage.links import Installed, Links
 from isaforge.audit.usage.names import is_in_sysroot, is_test_file, module_name, named_for_cpu
 from isaforge.isa.features import CONDA_FLOOR, level_features
@@ -28,6 +28,8 @@ class Aside:
     side: bool = False
     """Nothing keeps it from an older CPU; it is only that ordinary use does not load it."""
     doubt: Doubt | None = None
+    hazards: tuple[Hazard, ...] = ()
+    """Where a CPU that is given this build would crash in it."""
 
 
 def set_aside(packages: Sequence[Sequence[Installed]]) -> dict[Installed, Aside]:
@@ -44,7 +46,7 @@ def set_aside(packages: Sequence[Sequence[Installed]]) -> dict[Installed, Aside]
     for file, why in chosen.items():
         served = links.closure([file], ())
         reason = f"only {basename(file.binary.path)} links it"
-        inherited = replace(why, reason=reason, doubt=None)
+        inherited = replace(why, reason=reason, doubt=None, hazards=())
         aside |= {each: inherited for each in served if each.package is file.package}
     aside |= chosen
 
@@ -57,8 +59,11 @@ def set_aside(packages: Sequence[Sequence[Installed]]) -> dict[Installed, Aside]
 
 
 def _never_loaded(files: Sequence[Installed]) -> Iterator[tuple[Installed, Aside]]:
+    has_own = any(each.binary.format == each.package.format for each in files)
     for file in files:
-        if is_in_sysroot(file.binary.path):
+        if has_own and file.binary.format != file.package.format:
+            yield file, Aside("it is for another operating system")
+        elif is_in_sysroot(file.binary.path):
             yield file, Aside("it lies in a sysroot, which compilers only link against", side=True)
         elif file.binary.linkage.role == "object" and len(files) > 1:
             yield file, Aside("it is an object file, which only a linker reads")
@@ -77,7 +82,8 @@ def _chosen(files: Sequence[Installed], links: Links) -> Iterator[tuple[Installe
     for file, modest in builds.items():
         if not _is_imported_regardless(file, checks_cpu):
             reason = f"{modest.binary.path} is there for older CPUs"
-            yield file, Aside(reason, doubt=_doubt_about_choice(file, checks_cpu))
+            doubt = _doubt_about_choice(file, checks_cpu)
+            yield file, Aside(reason, doubt=doubt, hazards=beyond_its_name(file.binary))
     for file in files:
         if file not in builds and file.binary.requires and named_for_cpu(file.binary.path):
             users = links.users(file)

@@ -16,6 +16,7 @@ _BUILD_WORD = re.compile(
     r"(?![a-z0-9])",
     re.IGNORECASE,
 )
+_WITHOUT = re.compile(r"(?<![a-z])no[-_]?(?=avx|sse)", re.IGNORECASE)
 _REPAIR_HASH = re.compile(r"-[0-9a-f]{8}(?=[-.]|$)")
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testdata|test[-_](?:data|files))/")
 _SYSROOT = re.compile(r"(?:^|/)sysroot/")
@@ -33,7 +34,9 @@ def names_a_build(word: str) -> bool:
 def plain_name(path: str) -> str:
     """The same for all builds of one file: `p/_core_avx2.so` and `p/_core_generic.so`."""
     path = _REPAIR_HASH.sub("", path.replace("glibc-hwcaps/", ""))
-    return re.sub(r"[^A-Za-z0-9]", "", _BUILD_WORD.sub("", CPU_NAME.sub("", path)))
+    return re.sub(
+        r"[^A-Za-z0-9]", "", _BUILD_WORD.sub("", CPU_NAME.sub("", _WITHOUT.sub("", path)))
+    )
 
 
 def library_stem(path: str) -> str:

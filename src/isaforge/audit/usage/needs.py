@@ -53,7 +53,11 @@ def _summed(files: Sequence[Installed], aside: dict[Installed, Aside], calls: Ca
     unguarded = requires.union(*(each.side_needs for each in binaries))
     doubts = [replace(d, reason=f"{b.path}: {d.reason}") for b in loaded for d in b.doubts]
     doubts += filter(None, (aside[file].doubt for file in files if file in aside))
-    hazards = tuple(hazard for each in loaded for hazard in each.hazards)
+    holders: list[BinaryAudit | Aside] = [
+        *loaded,
+        *(aside[each] for each in files if each in aside),
+    ]
+    hazards = tuple(hazard for each in holders for hazard in each.hazards)
     return CodeAudit(binaries, requires, used - unguarded, hazards, tuple(doubts))
 
 
