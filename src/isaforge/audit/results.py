@@ -145,6 +145,8 @@ class BinaryAudit:
     """F16C, where it is used with no check but so little that only half-precision work meets it."""
     hazards: tuple[Hazard, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What bears on the verdict without putting it in doubt."""
     uncalled: frozenset[str] = frozenset()
     """The features that only exports need, where nothing calls those exports."""
     why_unused: str | None = None

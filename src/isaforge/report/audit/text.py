@@ -183,6 +183,8 @@ def _show_binary(binary: BinaryAudit) -> None:
     notes += [" ".join(map(str, binary.cuda.targets))] if binary.cuda else []
     level = f"v{binary.level}" if binary.level else binary.architecture
     say(f"    {level}  {binary.path}", styled(f"  ({'; '.join(notes)})" if notes else "", QUIET))
+    for note in binary.notes:
+        say(styled(f"        {note}", QUIET))
 
 
 def _binaries(audit: ArtifactAudit) -> str:
