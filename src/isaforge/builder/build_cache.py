@@ -12,6 +12,7 @@ from pathlib import Path
 
 from isaforge import __version__
 from isaforge.base.files import scratch_beside
+from isaforge.base.scratch import clear_scratch
 from isaforge.builder.results import Tested
 from isaforge.spec.matrix import Job, narrowed
 from isaforge.spec.model import Benchmark, Spec, SpecTests
@@ -47,6 +48,7 @@ class CacheEntry:
 
 def cache_entry(cache: Path, spec: Spec, job: Job, *inputs: str) -> CacheEntry:
     """`inputs` are what else decides the build. Tests, exceptions and other jobs do not."""
+    clear_scratch(cache)
     essence = replace(narrowed(spec, job), file=Path(), source=Path(), patches=())
     essence = replace(essence, test=SpecTests(), benchmark=Benchmark(), accept=())
     return CacheEntry(job, cache / f"{job}.{_digest(__version__, essence, inputs)}")

@@ -7,6 +7,7 @@ import shutil
 import sys
 import sysconfig
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from isaforge.artifacts.platform_tags import manylinux_tag
@@ -53,19 +54,23 @@ def build_wheel(context: BuildContext, job: Job, work: Path) -> Path:
     log.run(["bash", "-ec", f"{script}exec {shlex.join(map(str, pip))}"], project, env)
 
     (wheel,) = raw.glob("*.whl")
-    if not _holds_binaries(wheel):
+    if not any(_binaries_in(wheel)):
         raise lost_code(context, job, "holds no compiled code")
     # Our own audit follows, and unlike auditwheel's it knows the level.
     repair = [sys.executable, "-m", "auditwheel", "repair", "--disable-isa-ext-check"]
-    floor = ["--plat", manylinux_tag(spec.glibc)] if spec.glibc else []
+    # A small abi3 module may link to no C library, and auditwheel must then be told of one.
+    names_glibc = any(b"GLIBC_" in binary for binary in _binaries_in(wheel))
+    glibc = spec.glibc or (None if names_glibc else CONDA_GLIBC)
+    floor = ["--plat", manylinux_tag(glibc)] if glibc else []
     log.run([*repair, *floor, "-w", repaired, wheel], work)
     (wheel,) = repaired.glob("*.whl")
     return label_wheel(_without_local_paths(wheel, work / "clean"), job.level, work / "labelled")
 
 
-def _holds_binaries(wheel: Path) -> bool:
+def _binaries_in(wheel: Path) -> Iterator[bytes]:
     with zipfile.ZipFile(wheel) as archive:
-        return any(archive.open(name).read(4) == _ELF for name in archive.namelist())
+        names = (name for name in archive.namelist() if archive.open(name).read(4) == _ELF)
+        yield from map(archive.read, names)
 
 
 def _host_can_build(spec: Spec, job: Job, project: Path) -> bool:
