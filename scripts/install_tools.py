@@ -1,9 +1,10 @@
 """Install the conda-forge programs that the tests hold isaforge against into one prefix."""
 
-import asyncio
 import sys
 
 import rattler
+
+from isaforge.conda.event_loop import finish
 
 TOOLS = [
     "actionlint",
@@ -27,4 +28,4 @@ async def install(prefix: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(install(sys.argv[1]))
+    finish(install(sys.argv[1]))
