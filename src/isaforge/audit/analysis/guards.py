@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import filterfalse
 
 from isaforge.audit.analysis.evaluation.evaluator import Evaluation, Evaluator
 from isaforge.audit.analysis.program import USES
 from isaforge.binary.decoding.forms import bits_of
-from isaforge.isa.features import CONDA_FLOOR
+from isaforge.isa.features import CONDA_FLOOR, level_of
 
-_NEAR = 4
-"""Functions on the way from a guard to a kernel, both included."""
+_NEAR, _NEXT_TO = 4, 2
+"""Functions on the way from a guard to a kernel, both included: for a level's features, and others."""
 
 
 class Guards:
@@ -48,10 +49,15 @@ class Guards:
             wanted -= CONDA_FLOOR  # conda-forge's compilers put these everywhere
         if not wanted or not self.checks:
             return []
-        leading = graph.walk(program.having(bits_of(wanted)), USES, backwards=True)
-        distance = {
-            guard: sum(not program.is_stub(each) for each in leading.path_to(guard))
-            for guard in leading.among(self.checks.guards)
-        }
-        near = [guard for guard in distance if distance[guard] <= _NEAR]
-        return sorted(near, key=lambda guard: (max(distance[guard], 2), graph.size(guard), guard))
+        distance = self._distances(frozenset(filter(level_of, wanted)), _NEAR)
+        distance |= self._distances(frozenset(filterfalse(level_of, wanted)), _NEXT_TO)
+        return sorted(
+            distance, key=lambda each: (max(distance[each], _NEXT_TO), graph.size(each), each)
+        )
+
+    def _distances(self, features: frozenset[str], most: int) -> dict[int, int]:
+        program = self._program
+        leading = program.graph.walk(program.having(bits_of(features)), USES, backwards=True)
+        paths = {guard: leading.path_to(guard) for guard in leading.among(self.checks.guards)}
+        counts = {guard: sum(not program.is_stub(each) for each in paths[guard]) for guard in paths}
+        return {guard: count for guard, count in counts.items() if count <= most}

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.evaluation import values as v
 from isaforge.audit.analysis.evaluation.evaluator import Evaluator
 from isaforge.audit.analysis.evaluation.processors import Processors
 from isaforge.audit.analysis.evaluation.values import Value
 from isaforge.audit.analysis.exposure import Exposure
+from isaforge.audit.analysis.names import tells_of_the_cpu
 from isaforge.audit.results import Answer, Linkage, symbol_set
 from isaforge.isa.features import ordered
-
-_MOST_REPORTS = 64
 
 
 def linkage_of(exposure: Exposure) -> Linkage:
@@ -41,25 +41,26 @@ def values_of(answer: Answer, processors: Processors) -> Value:
 
 
 def _reports(evaluator: Evaluator) -> Iterator[Answer]:
-    """The exports whose value depends on the CPU."""
+    """The exports that are seen to have different values on different CPUs."""
     program, checks = evaluator.program, evaluator.checks
     graph, image = program.graph, program.image
-    if image.kind != "library":
+    if image.kind != "library" or program.entries("module"):
         return
-    functions = (each for each in checks.reporters if graph.is_function(each))
-    exported = [each for each in functions if graph.starts[each] in image.exports]
-    for function in sorted(exported, key=lambda each: (graph.size(each), each))[:_MOST_REPORTS]:
-        evaluation = evaluator.evaluate(function)
-        value = evaluation.results[0] if evaluation else v.UNKNOWN_ANSWER
+    evaluator.steps_left = thresholds.STEPS_A_GUARD
+    starts = (graph.starts[each] for each in checks.reporters if graph.is_function(each))
+    names = {start: image.exports[start] for start in starts if start in image.exports}
+    names |= image.name_variables([graph.address(cell) for cell in checks.answers])
+    for address in sorted(names, key=lambda each: (not tells_of_the_cpu(names[each]), each)):
+        if functions := program.functions_at([address]):
+            evaluation = evaluator.evaluate(functions[0])
+            value = evaluation.results[0] if evaluation else v.UNKNOWN
+        else:
+            word = evaluator.variables.word(address - address % 8, reader=-1)
+            value = v.shifted_right(word, address % 8 * 8)
         if value.taint:
-            for symbol in image.export_names([graph.starts[function]]):
-                yield _answer(symbol, value, evaluator.processors)
-    variables = image.name_variables([graph.address(cell) for cell in checks.answers])
-    for address, symbol in sorted(variables.items())[:_MOST_REPORTS]:
-        skip = address % 8
-        value = v.shifted_right(evaluator.variables.word(address - skip, reader=-1), 8 * skip)
-        if value.taint:
-            yield _answer(symbol, value, evaluator.processors)
+            answer = _answer(names[address], value, evaluator.processors)
+            if len({number for _, number in answer.values}) > 1:
+                yield answer
 
 
 def _answer(symbol: str, value: Value, processors: Processors) -> Answer:

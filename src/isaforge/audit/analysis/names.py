@@ -12,12 +12,12 @@ _CPUS = (
     r"prescott|core2|penryn|dunnington|atom|nehalem|westmere|sandy_?bridge|ivy_?bridge|haswell"
     r"|broadwell|skylakex?|cannonlake|cascadelake|cooperlake|ice_?lake|alderlake|sapphire_?rapids"
     r"|opteron|barcelona|bobcat|bulldozer|piledriver|steamroller|excavator|zen[1-5]?|znver\d"
-    r"|hsw|skx|knl"
+    r"|hsw|skx|knl|bdz"
 )
 CPU_WORD = rf"(?<![a-z])(?:{_FEATURES}|{_CPUS})(?![a-z])"
 
 # Mangling and camel case run words together, so the commonest count anywhere in a symbol.
-_RUN_TOGETHER = r"avx|sse_?[34]|fma[34]"
+_RUN_TOGETHER = r"avx|sse_?[34]|_sse(?![a-z2])|fma[34]"
 # The vector function ABI names an AVX, an AVX2 and an AVX-512 version so: `_ZGVdN4v_cos`.
 _IN_A_MANGLED_SYMBOL = re.compile(rf"{_RUN_TOGETHER}|^_zgv[cde][nm]\d")
 _IN_A_SYMBOL = re.compile(f"{CPU_WORD}|{_RUN_TOGETHER}")

@@ -67,6 +67,7 @@ class Run:
     def spend(self, steps: int) -> None:
         self._steps += steps
         if not self._evaluator.afford(steps) or self._steps > thresholds.STEPS_A_GUARD:
+            self._evaluator.too_long.update(self._stack[1:2])
             raise TooLongError
 
     def ask(self, state: State, step: Step) -> None:
@@ -154,8 +155,9 @@ class Run:
         checks = self._checks
         if function in checks.reporters or function in checks.probes:
             return True
-        is_short = self._graph.size(function) <= thresholds.HELPER_SIZE
-        return is_short and (function in checks.asking or function in checks.guards)
+        if function in checks.asking:
+            return self._graph.size(function) <= thresholds.HELPER_SIZE
+        return function in checks.guards and self._graph.size(function) <= thresholds.REPORTER_SIZE
 
     def _needs_context(self, state: State, function: int) -> bool:
         """Whether a check may act otherwise here than when it is evaluated alone."""
@@ -185,7 +187,8 @@ class Run:
         )
 
     def _can_follow(self, function: int) -> bool:
-        return function not in self._stack and len(self._stack) <= thresholds.CALLS_FOLLOWED
+        is_new = function not in self._stack and function not in self._evaluator.too_long
+        return is_new and len(self._stack) <= thresholds.CALLS_FOLLOWED
 
     def _follow(self, state: State, function: int, call: CallSite) -> State | None:
         call.passes_answer |= self._is_given_an_answer(state)

@@ -43,6 +43,8 @@ class Evaluator:
         self._evaluations: dict[int, Evaluation | None] = {}
         self._blocks: dict[int, Blocks] = {}
         self._depth = 0
+        self.too_long: set[int] = set()
+        """The functions that an evaluation was following when it ran out of steps."""
         self.steps_left = thresholds.STEPS_A_FILE
 
     def evaluate(self, function: int) -> Evaluation | None:
@@ -65,7 +67,7 @@ class Evaluator:
     def blocks(self, function: int) -> Blocks:
         if function not in self._blocks:
             graph = self.program.graph
-            if graph.size(function) > 2 * min(thresholds.STEPS_A_GUARD, self.steps_left):
+            if graph.size(function) > 4 * min(thresholds.STEPS_A_GUARD, self.steps_left):
                 raise TooLongError
             self.afford(graph.size(function) // 8)
             self._blocks[function] = Blocks(self.program.flow(function), graph.starts[function])

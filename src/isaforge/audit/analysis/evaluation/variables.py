@@ -101,6 +101,8 @@ class Variables:
         ):
             # It can fill the variable in by itself, so only loading need have come first.
             setters = [each for each in setters if each in self._constructors]
+        if cell not in self._checks.answers and setters and self._checks.asking.isdisjoint(setters):
+            return UNKNOWN_ANSWER  # too far from any check to be worth the steps
         self._settling.add(start)
         try:
             is_lost = len(setters) > thresholds.SETTERS_TRIED or not (setters or is_own)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice, pairwise, takewhile
+from itertools import filterfalse, islice, pairwise, takewhile
 
 from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.exposure import Exposure
@@ -192,6 +192,8 @@ class DirectCalls:
         if program.entries("module"):
             for slot in program.imported(lambda name: name.startswith(("Py", "_Py"))):
                 found.update(exposure.in_use.among(program.users(slot, Edge.CALL, Edge.READ)))
-        elif exposure.has_few_kernels:
+        elif len(program.featured) <= thresholds.FEW_KERNELS:
             found.update(exposure.interface)
+        elif exposure.has_few_kernels:
+            found.update(filterfalse(program.is_kernel, exposure.interface))
         return found

@@ -82,6 +82,8 @@ class Misdirections:
             # What every alternative needs was most likely checked by the guard's caller.
             as_needy = (lanes for other, lanes in needing.items() if not _is_older(other, feature))
             has_a_way_round = use.gates and level_of(feature) and served & ~reduce(or_, as_needy)
+            if not (use.gates or level_of(feature)):
+                continue  # CPUID also serves as a fence, as for RDTSCP
             if not is_exposed:  # and so was a feature of no level, such as AES
                 special = (e for e in self._program.features_of(path[-1]) if not level_of(e))
                 lanes &= self._processors.having(special) if has_a_way_round else 0
