@@ -16,6 +16,7 @@ _LONGEST_INSTRUCTION = 15
 _OUTSIDE = -1
 _WIDE_0 = frozenset({iced.Register.YMM0, iced.Register.ZMM0})
 _VECTOR_0 = _WIDE_0 | {iced.Register.XMM0}
+_TO_A_TARGET = (Role.BRANCHES, Role.JUMPS)
 _ENDS = (Role.JUMPS, Role.STOPS, Role.INVALID)
 
 _T = TypeVar("_T")
@@ -126,20 +127,22 @@ class Flow:
         return found
 
     def _follow(self, pending: list[int]) -> None:
+        steps, decoder, start, end = self.steps, self._decoder, self._start, self._end
         while pending:
             address = pending.pop()
-            if address in self.steps or not self._start <= address < self._end:
-                continue
-            self._decoder.position, self._decoder.ip = address - self._start, address
-            instruction = self._decoder.decode()
-            traits, role = form_of(instruction)
-            target = target_of(instruction)
-            self.steps[address] = Step(address, traits, role, target, instruction)
-            successors = [] if role in _ENDS else [instruction.next_ip]
-            if role in (Role.BRANCHES, Role.JUMPS) and target is not None:
-                successors.append(target)
-            self.successors[address] = successors or [_OUTSIDE]
-            pending += successors
+            if start <= address < end:
+                decoder.position, decoder.ip = address - start, address
+            while address not in steps and start <= address < end:
+                instruction = decoder.decode()
+                traits, role = form_of(instruction)
+                target, following = target_of(instruction), instruction.next_ip
+                steps[address] = Step(address, traits, role, target, instruction)
+                successors = [] if role in _ENDS else [following]
+                if target is not None and role in _TO_A_TARGET:
+                    successors.append(target)
+                    pending.append(target)
+                self.successors[address] = successors or [_OUTSIDE]
+                address = _OUTSIDE if role in _ENDS else following
 
     def _add_switch_cases(self) -> None:
         """A jump through a register may lead to any code that nothing else leads to."""

@@ -1,5 +1,6 @@
 """Telling the features that one binary requires from those that it dispatches on.
 
-`program` holds the swept code, `checks` finds where it asks about the CPU, and `exposure` what can
-run without such a check. `prevalence` and `direct_calls` weigh that code, and `rules` decides.
+`program` holds the swept code, and `cpu_checks` finds where it asks about the CPU. `evaluation` runs
+those checks on paper, `exposure` finds what can run whatever they say, and `rules` decides, by the
+numbers in `thresholds`. `binary` puts it all together.
 """

@@ -37,8 +37,8 @@ def audit_binary(
     """Audit one executable or library. The paths in the result are left empty.
 
     The functions whose names match a pattern in `accept` are taken to be safe, with all that only
-    they lead to. With `cpus`, checks are evaluated only where they lead to a feature that one of
-    these lacks. `answers` is what the libraries that it links report about the CPU.
+    they lead to. With `cpus`, the result is only good for those CPUs: what they all have may go
+    unexamined. `answers` is what the libraries that it links report about the CPU.
     """
     image = read_image(data)
     cuda = read_cuda_targets(image.cuda_sections)
@@ -49,7 +49,7 @@ def audit_binary(
     lacked = [cpu.lacks(program.features) for cpu in cpus] if cpus else [program.features]
     guards = guards_of(program, processors, frozenset().union(*lacked), answers)
     case = Case(Exposure(guards))
-    findings = apply_rules(case)
+    findings = apply_rules(case) if any(lacked) else []
     accepted = _accepted_functions(case, accept)
     if accepted:
         case = Case(Exposure(guards, set().union(*accepted.values())))

@@ -84,15 +84,13 @@ class CpuChecks:
 
         return not all(uses_it(guard) or passes_it_on(guard) for guard in self.guards)
 
-    def after_checking(self, function: int) -> set[int]:
-        """The addresses of the instructions in a function that can run after it checks the CPU."""
+    def after_checking(self, function: int) -> set[int] | None:
+        """The addresses of what can run after a guard's check; None if that is out of sight."""
         flow = self.program.flow(function)
+        if function in self.cpuinfo_readers:
+            return set(flow.steps)
         checks = flow.where(self._is_check)
-        return (
-            flow.after(checks)
-            if checks and function not in self.cpuinfo_readers
-            else set(flow.steps)
-        )
+        return flow.after(checks) if checks else None
 
     def _is_check(self, step: Step) -> bool:
         if step.traits & ASKS_CPU:

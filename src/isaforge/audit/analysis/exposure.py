@@ -118,12 +118,12 @@ class Exposure:
         return ordinary_exports(self.program, self.checks)
 
     def _explore(
-        self, roots: list[int], kinds: Iterable[Edge], passes: Callable[[int], Iterable[int]]
+        self, roots: list[int], kinds: tuple[Edge, ...], passes: Callable[[int], Iterable[int]]
     ) -> Area:
         """Walk up to the guards, then on from whatever each of them `passes` to regardless."""
         stops = self.stops
         approaches: dict[int, list[int]] = {}
-        unopened = self.checks.guards - self.accepted
+        unopened = self.guards.worth_reading(kinds, () if kinds == CALLS else stops) - self.accepted
         area = Area(self._graph.walk(roots, kinds, stops), approaches)
         budget, unread = thresholds.BYTES_OF_GUARDS, []
         while True:

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import filterfalse
 
 from isaforge.audit.analysis.evaluation.evaluator import Evaluation, Evaluator
 from isaforge.audit.analysis.program import USES
-from isaforge.binary.decoding.forms import bits_of
+from isaforge.binary.decoding.forms import Edge, bits_of
 from isaforge.isa.features import CONDA_FLOOR, level_of
 
 _NEAR, _NEXT_TO = 4, 2
 """Functions on the way from a guard to a kernel, both included: for a level's features, and others."""
+_FEW_GUARDS = 20
 
 
 class Guards:
     """Guards are evaluated only if they have one of the `wanted` features near."""
 
     def __init__(self, evaluator: Evaluator, wanted: frozenset[str]) -> None:
-        self.evaluator, self._wanted = evaluator, wanted
-        self.checks, self._program = evaluator.checks, evaluator.program
+        self.evaluator, self.checks = evaluator, evaluator.checks
+        self._program = evaluator.program
+        self._wanted = wanted & self._program.features
+        if len(self.checks.guards) > _FEW_GUARDS:
+            self._wanted -= CONDA_FLOOR  # conda-forge's compilers put these everywhere
         self._governed: dict[int, set[int]] = {}
 
     @cached_property
@@ -35,18 +40,26 @@ class Guards:
         if function not in self.checks.guards:
             return set()
         if function not in self._governed:
-            evaluation = self.evaluations.get(function)
-            independent = evaluation.independent if evaluation else set()
-            self._governed[function] = self.checks.after_checking(function) - independent
+            after, evaluation = self.checks.after_checking(function), self.evaluations.get(function)
+            if after is None:
+                after = set(self._program.flow(function).steps)
+            elif evaluation:
+                after -= evaluation.independent
+            self._governed[function] = after
         return self._governed[function]
+
+    def worth_reading(self, kinds: Iterable[Edge], stops: Iterable[int]) -> set[int]:
+        """The guards that lead to a wanted feature by such edges; or all, if they are few."""
+        program, guards = self._program, self.checks.guards
+        if len(guards) <= _FEW_GUARDS:
+            return set(guards)
+        users = program.having(bits_of(self._wanted))
+        return set(program.graph.walk(users, kinds, stops, backwards=True).among(guards))
 
     @cached_property
     def _near_kernels(self) -> list[int]:
         """The nearest and shortest first."""
-        program, graph = self._program, self._program.graph
-        wanted = self._wanted & program.features
-        if len(program.featured) > len(self.checks.guards) * 4 and wanted - CONDA_FLOOR:
-            wanted -= CONDA_FLOOR  # conda-forge's compilers put these everywhere
+        graph, wanted = self._program.graph, self._wanted
         if not wanted or not self.checks:
             return []
         distance = self._distances(frozenset(filter(level_of, wanted)), _NEAR)

@@ -31,7 +31,9 @@ def linkage_of(exposure: Exposure) -> Linkage:
         bool(checks),
         imports=symbol_set(set(image.imports.values()) - checked),
         checked_imports=symbol_set(checked),
-        reports=tuple(_reports(exposure.guards.evaluator)) if checks else (),
+        reports=tuple(_reports(exposure.guards.evaluator))
+        if checks.probes or exposure.guards.evaluator.answers
+        else (),
     )
 
 
@@ -46,7 +48,7 @@ def _reports(evaluator: Evaluator) -> Iterator[Answer]:
     graph, image = program.graph, program.image
     if image.kind != "library" or program.entries("module"):
         return
-    evaluator.steps_left = thresholds.STEPS_A_GUARD
+    evaluator.steps_left = thresholds.STEPS_A_GUARD // 2
     starts = (graph.starts[each] for each in checks.reporters if graph.is_function(each))
     names = {start: image.exports[start] for start in starts if start in image.exports}
     names |= image.name_variables([graph.address(cell) for cell in checks.answers])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from itertools import chain
 from operator import or_
 
@@ -33,7 +33,8 @@ CALLS = (Edge.CALL, Edge.POINTER)
 USES = (*CALLS, Edge.ADDRESS, Edge.READ, Edge.NEXT)
 """The edges by which code may come to run: also a taken address, or a table that holds one."""
 
-_FLOWS_KEPT = 64
+_BYTES_KEPT = 400_000
+"""Of decoded code, which takes about a hundred times as much memory."""
 _BEYOND_ALL_CODE = 2**64
 _STUB_SIZE = 16
 _TOO_LONG_FOR_DATA = 64
@@ -54,6 +55,8 @@ class Program:
         self.graph = Graph(image, self._cpuinfo_paths)
         self.traits = self.graph.traits
         self._flows: dict[int, Flow] = {}
+        self._bytes_kept = 0
+        self.through_stubs = cache(self._through_stubs)
         self._calls: dict[int, dict[int, list[Step]]] = {}
         self._code_by_traits: dict[int, list[int]] = {}
         self._by_traits: dict[int, list[int]] = defaultdict(list)
@@ -131,9 +134,11 @@ class Program:
 
     def flow(self, function: int) -> Flow:
         if function not in self._flows:
-            if len(self._flows) > _FLOWS_KEPT:
+            self._bytes_kept += self.graph.size(function)
+            if self._bytes_kept > _BYTES_KEPT:
                 self._flows.clear()
                 self._calls.clear()
+                self._bytes_kept = self.graph.size(function)
             bounds = self.graph.starts[function], self.graph.ends[function]
             self._flows[function] = Flow(self.image, *bounds)
         return self._flows[function]
@@ -162,7 +167,7 @@ class Program:
                         found.add(source)
         return found
 
-    def through_stubs(self, node: int) -> int:
+    def _through_stubs(self, node: int) -> int:
         """The node that a reference to `node` ends at."""
         for _ in range(3):
             onward = self.graph.targets(node, *CALLS) if self.is_stub(node) else []

@@ -64,10 +64,10 @@ LARGEST_RECORD = 256
 
 BYTES_A_SEARCH = 60_000
 """How much code is read for a chain of calls to one feature. It takes about 50 ms."""
-BYTES_OF_GUARDS = 200_000
+BYTES_OF_GUARDS = 100_000
 """How much of the guards' code is read, the nearest first, for what they call in any case."""
-STEPS_A_FILE = 20_000
-"""Instructions evaluated in one file, in about 0.3 seconds. Other guards cover all they do."""
+STEPS_A_FILE = 15_000
+"""Instructions evaluated in one file, in about 0.2 seconds. Other guards cover all they do."""
 STEPS_A_GUARD = 6000
 """So that one guard leaves steps for the others. libgcc's detection takes about 2,000."""
 HELPER_SIZE = 1500

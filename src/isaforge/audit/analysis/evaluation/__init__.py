@@ -2,5 +2,6 @@
 
 `processors` lists the CPUs and `values` holds a number for each of them. `instructions` and
 `vectors` act on a `state`, `interpreter` follows one function's branches, and `evaluator` decides
-which calls to follow. `variables` supplies what is in memory, and `library` what imports return.
+which functions to evaluate. `calls` follows their calls or passes over them, `variables` supplies
+what is in memory, and `library` what imports return.
 """

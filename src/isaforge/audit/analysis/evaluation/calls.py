@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import partial
 from typing import TYPE_CHECKING
 
 from iced_x86 import Mnemonic, Register
@@ -13,17 +14,13 @@ from isaforge.audit.analysis.evaluation.instructions import push
 from isaforge.audit.analysis.evaluation.interpreter import CallSite, Interpreter, Trace, Use
 from isaforge.audit.analysis.evaluation.state import (
     HEAP,
-    NO_FLAGS,
-    R8,
-    R9,
+    KEPT_BY_CALLS,
     RAX,
+    RBX,
     RCX,
-    RDI,
     RDX,
-    RSI,
     RSP,
     STACK,
-    XMM0,
     State,
 )
 from isaforge.audit.analysis.evaluation.values import ALL, UNKNOWN, UNKNOWN_ANSWER, Value
@@ -35,11 +32,7 @@ from isaforge.binary.flow import Step
 if TYPE_CHECKING:
     from isaforge.audit.analysis.evaluation.evaluator import Evaluator
 
-_SYSTEM_V, _WINDOWS = (RDI, RSI, RDX, RCX, R8, R9), (RCX, RDX, R8, R9)
-_KEPT_BY_CALLS = (3, 4, 5, 12, 13, 14, 15)
 _OBJECT_SPACING = 1 << 24
-_REACH_OF_A_POINTER = 64
-"""How many bytes a function that is not followed is taken to use of what it is pointed at."""
 
 
 class TooLongError(Exception):
@@ -54,7 +47,7 @@ class Run:
         self._program, self._checks = evaluator.program, evaluator.checks
         self._graph, self._variables = self._program.graph, evaluator.variables
         self._bias = self._variables.bias
-        self._argument_places = _WINDOWS if self._program.image.format == "PE" else _SYSTEM_V
+        self._convention = evaluator.convention
         self._stack = [root]
         self._steps = self._objects = 0
         self.read: dict[int, Value] = {}
@@ -77,12 +70,9 @@ class Run:
             return
         leaf, subleaf = state.register(Register.EAX), state.register(Register.ECX)
 
-        def answer(register: int, number: int) -> Value:
-            part = subleaf.number(state.lanes) if number in (7, 13) else 0
-            return UNKNOWN_ANSWER if part is None else processors.cpuid(number, part)[register]
-
-        for register, place in enumerate((RAX, 3, RCX, RDX)):
-            found = v.for_each_case(leaf, state.lanes, lambda number: answer(register, number))  # noqa: B023
+        part = subleaf.number(state.lanes)
+        for register, place in enumerate((RAX, RBX, RCX, RDX)):
+            found = v.for_each_case(leaf, state.lanes, partial(processors.cpuid, register, part))
             state.registers[place] = v.masked(found._replace(taint=v.WORD), 0xFFFF_FFFF)
             state.fresh &= ~(1 << place)
 
@@ -115,41 +105,45 @@ class Run:
                 return self._follow(state, node, call)
             return self._recall(state, node, call)
         if program.is_kernel(node):
-            return self._return(state, UNKNOWN, writes=UNKNOWN)
+            return self._convention.unseen(state, may_answer=False)
         if self._may_matter(state, node) and self._can_follow(node):
             return self._follow(state, node, call)
         return self._skip(state, call)
 
     def _call_import(self, state: State, slot: int, call: CallSite) -> State | None:
-        name, processors = self._program.image.imports.get(slot, ""), self._evaluator.processors
-        arguments = [state.registers[place] for place in self._argument_places]
+        name, convention = self._program.image.imports.get(slot, ""), self._convention
+        arguments = convention.registers(state)
         if library.NEVER_RETURNS.fullmatch(name):
             return None
         if name in library.CALLS_ONCE:
             state.fresh = 0
             after = self.call(state, arguments[1], call)
-            return after and self._return(after, v.ZERO)
-        if name == "__cxa_guard_acquire":
-            state.store(arguments[0], 1, v.constant(1))
-            return self._return(state, v.constant(1))
+            return after and convention.returning(after, v.ZERO)
+        reads_cpuinfo = self._stack[-1] in self._checks.cpuinfo_readers
+        if result := self._result_of(name, state, arguments, reads_cpuinfo=reads_cpuinfo):
+            return convention.returning(state, result)
+        if name in self._evaluator.answers:
+            after = convention.unseen(state, may_answer=True)
+            return convention.returning(after, self._evaluator.answers[name])
+        if reads_cpuinfo or tells_of_the_cpu(name):
+            state.leaked |= any(each.unknown for each in convention.arguments(state))
+            return convention.unseen(state, may_answer=True)
+        return self._skip(state, call)
+
+    def _result_of(
+        self, name: str, state: State, arguments: list[Value], *, reads_cpuinfo: bool
+    ) -> Value | None:
+        """What a well-known function returns."""
+        processors = self._evaluator.processors
         if name in library.ALLOCATES:
             self._objects += 1
-            return self._return(state, v.constant(HEAP.start + self._objects * _OBJECT_SPACING))
+            return v.constant(HEAP.start + self._objects * _OBJECT_SPACING)
         if name == "IsProcessorFeaturePresent":
-            return self._return(state, library.windows_feature(state, arguments[0], processors))
-        if name in self._evaluator.answers or tells_of_the_cpu(name):
-            answer = self._evaluator.answers.get(name, UNKNOWN_ANSWER)
-            state.leaked |= answer is UNKNOWN_ANSWER and self._is_given_a_pointer(state)
-            return self._return(state, answer, writes=UNKNOWN_ANSWER)
-        if self._stack[-1] in self._checks.cpuinfo_readers:
-            if name == "strstr" and (
-                found := library.found_in_cpuinfo(state, arguments[1], processors)
-            ):
-                return self._return(state, found)
-            return self._return(state, UNKNOWN_ANSWER, writes=UNKNOWN_ANSWER)
-        if name in library.MODELS:
-            return self._return(state, library.MODELS[name](state, arguments))
-        return self._skip(state, call)
+            return library.windows_feature(state, arguments[0], processors)
+        if reads_cpuinfo and name == "strstr":
+            return library.found_in_cpuinfo(state, arguments[1], processors)
+        is_modelled = name in library.MODELS and not reads_cpuinfo
+        return library.MODELS[name](state, arguments) if is_modelled else None
 
     def _is_check(self, function: int) -> bool:
         checks = self._checks
@@ -161,11 +155,11 @@ class Run:
 
     def _needs_context(self, state: State, function: int) -> bool:
         """Whether a check may act otherwise here than when it is evaluated alone."""
-        arguments = self._arguments(state)
+        arguments = self._convention.arguments(state)
         is_short = self._graph.size(function) <= thresholds.HELPER_SIZE
         return (
             any(each.taint or (is_short and not each.unknown) for each in arguments)
-            or bool(self._pointers(state))
+            or bool(self._convention.pointers(state))
             or any(value.taint and 0 < at < HEAP.start for at, value in state.memory.items())
             or (is_short and self._fills_an_object(function))
         )
@@ -178,20 +172,20 @@ class Run:
         """Whether a short helper may pass an answer on, or act on the branch that led to it."""
         if self._graph.size(function) > thresholds.HELPER_SIZE:
             return False
-        if self._is_given_an_answer(state):
+        if self._convention.passes_answer(state):
             return True
+        pointers, graph = self._convention.pointers(state), self._graph
         if state.lanes == ALL:
-            return self._root in self._checks.probes and bool(self._pointers(state))
-        return bool(
-            self._pointers(state) or self._graph.targets(function, Edge.WRITE, Edge.ADDRESS)
-        )
+            return self._root in self._checks.probes and bool(pointers)
+        is_told = any(not each.unknown for each in self._convention.arguments(state))
+        return is_told or bool(graph.targets(function, Edge.WRITE, Edge.ADDRESS))
 
     def _can_follow(self, function: int) -> bool:
         is_new = function not in self._stack and function not in self._evaluator.too_long
         return is_new and len(self._stack) <= thresholds.CALLS_FOLLOWED
 
     def _follow(self, state: State, function: int, call: CallSite) -> State | None:
-        call.passes_answer |= self._is_given_an_answer(state)
+        call.passes_answer |= self._convention.passes_answer(state)
         before, in_doubt = state.registers.copy(), state.in_doubt
         blocks = self._evaluator.blocks(function)
         push(state, UNKNOWN)
@@ -200,7 +194,7 @@ class Run:
         self._stack.pop()
         call.uses += trace.uses
         if after := trace.returned:
-            for place in _KEPT_BY_CALLS:
+            for place in KEPT_BY_CALLS:
                 after.registers[place] = before[place]
             top = before[RSP].number(after.lanes) or STACK.start
             after.memory = {at: x for at, x in after.memory.items() if not STACK.start <= at < top}
@@ -209,66 +203,25 @@ class Run:
 
     def _recall(self, state: State, function: int, call: CallSite) -> State | None:
         """Use what a check does when it is evaluated alone."""
-        call.passes_answer |= self._is_given_an_answer(state)
+        call.passes_answer |= self._convention.passes_answer(state)
         known = self._evaluator.evaluate(function)
         if known is None:
             state.leaked = True
-            return self._return(state, UNKNOWN_ANSWER, writes=UNKNOWN_ANSWER)
+            return self._convention.unseen(state, may_answer=True)
         state.leaked |= not known.writes.is_whole
         for address, value in known.writes.words.items():
             if value.taint:
                 self.read[address] = value
                 state.memory.pop(address, None)
-        return self._return(state, *known.results)
+        return self._convention.returning(state, *known.results)
 
     def _skip(self, state: State, call: CallSite) -> State:
         """Pass over a call, which may keep or return any answer that it can get at."""
-        is_given = self._is_given_an_answer(state)
+        is_given = self._convention.passes_answer(state)
         call.passes_answer |= is_given or state.leaked
         state.leaked |= is_given
-        result = UNKNOWN_ANSWER if state.leaked else UNKNOWN
-        return self._return(state, result, result, writes=result if is_given else UNKNOWN)
-
-    def _return(
-        self, state: State, first: Value, second: Value = UNKNOWN, writes: Value | None = None
-    ) -> State:
-        """Other registers stay as they are: a compiler uses them only if it knows that they do."""
-        for pointer in self._pointers(state) if writes else ():
-            for at in range(pointer - pointer % 8, pointer + _REACH_OF_A_POINTER, 8):
-                old = state.memory.get(at)
-                if (
-                    writes
-                    and writes.taint
-                    and (at < pointer + 8 or not (old and not old.unknown and old.bits))
-                ):
-                    state.memory[at] = writes
-                elif old and not old.taint:
-                    state.memory[at] = UNKNOWN
-        state.registers[RAX], state.registers[XMM0] = first, UNKNOWN
-        if second is not UNKNOWN or state.fresh >> RDX & 1:
-            state.registers[RDX] = second
-        state.flags, state.fresh = NO_FLAGS, 0
-        return state
-
-    def _arguments(self, state: State) -> list[Value]:
-        return [state.registers[each] for each in self._argument_places if state.fresh >> each & 1]
-
-    def _pointers(self, state: State) -> list[int]:
-        """The arguments that point at memory which can be written."""
-        numbers = (each.number(state.lanes) or 0 for each in self._arguments(state))
-        holds = self._variables.holds
-        return [at for at in numbers if at in STACK or at in HEAP or holds(at - self._bias)]
-
-    def _is_given_a_pointer(self, state: State) -> bool:
-        return any(each.unknown for each in self._arguments(state))
-
-    def _is_given_an_answer(self, state: State) -> bool:
-        return any(each.taint for each in self._arguments(state)) or any(
-            (state.memory.get(at) or UNKNOWN).taint
-            or self._graph.node_at(at - self._bias) in self._checks.answers
-            for pointer in self._pointers(state)
-            for at in range(pointer - pointer % 8, pointer + _REACH_OF_A_POINTER, 8)
-        )
+        self._convention.unseen(state, may_answer=is_given)
+        return self._convention.returning(state, UNKNOWN_ANSWER) if state.leaked else state
 
     def _background(self, address: int) -> Value:
         own = address - self._bias

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from isaforge.audit.analysis import thresholds
@@ -10,6 +11,7 @@ from isaforge.audit.analysis.cpu_checks import CpuChecks
 from isaforge.audit.analysis.evaluation import values as v
 from isaforge.audit.analysis.evaluation.blocks import Blocks
 from isaforge.audit.analysis.evaluation.calls import Run, TooLongError
+from isaforge.audit.analysis.evaluation.convention import Convention
 from isaforge.audit.analysis.evaluation.interpreter import Trace, Use
 from isaforge.audit.analysis.evaluation.processors import Processors
 from isaforge.audit.analysis.evaluation.state import HEAP, RAX, RDX, STACK, State
@@ -40,6 +42,7 @@ class Evaluator:
         self.program: Program = checks.program
         self.checks, self.processors, self.answers = checks, processors, answers
         self.variables = Variables(self.program, checks, self._writes_of)
+        self.convention = Convention(checks, self.variables)
         self._evaluations: dict[int, Evaluation | None] = {}
         self._blocks: dict[int, Blocks] = {}
         self._depth = 0
@@ -52,12 +55,9 @@ class Evaluator:
         if function not in self._evaluations and self._depth <= thresholds.CALLS_FOLLOWED:
             self._evaluations[function] = None
             self._depth += 1
-            try:
+            with suppress(TooLongError):
                 self._evaluations[function] = self._evaluate(function)
-            except TooLongError:
-                pass
-            finally:
-                self._depth -= 1
+            self._depth -= 1
         return self._evaluations.get(function)
 
     def afford(self, steps: int) -> bool:

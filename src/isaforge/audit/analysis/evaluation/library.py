@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from isaforge.audit.analysis.evaluation import values as v
 from isaforge.audit.analysis.evaluation.processors import Processors
 from isaforge.audit.analysis.evaluation.state import State
-from isaforge.audit.analysis.evaluation.values import UNKNOWN, ZERO, Value
+from isaforge.audit.analysis.evaluation.values import UNKNOWN, ZERO, Lanes, Value
 from isaforge.audit.analysis.evaluation.vectors import copy_memory
 from isaforge.isa.features import feature_named
 
@@ -72,16 +72,20 @@ def _comparison(*, counted: bool, ends: bool) -> Model:
         if a is None or b is None or size is None:
             return v.UNKNOWN_ANSWER if state.leaked else v.unknown_from(*arguments[:2])
         heads = [state.load_at(each, 8) for each in (a, b)]
-        results = []
-        for lanes in (heads[0] if heads[0].taint else heads[1]).cases(state.lanes).values():
+        differing = heads[0] if heads[0].taint else heads[1]
+        results: dict[Lanes, int | None] = {}
+        for lanes in differing.cases(state.lanes).values():
             left, right = (_string(state.copy(lanes), each, size, ends=ends) for each in (a, b))
-            is_known = left is not None and right is not None
-            results.append((lanes, (left > right) - (left < right) if is_known else None))  # type: ignore[operator]
-        if not any(each.taint for each in heads):
-            return UNKNOWN if results[0][1] is None else v.constant(results[0][1])
-        return v.per_lane(
-            next((n for lanes, n in results if lanes & lane), None) for lane in v.LANE
+            results[lanes] = (
+                None if left is None or right is None else (left > right) - (left < right)
+            )
+        by_lane = (
+            next((results[each] for each in results if each & lane), None) for lane in v.LANE
         )
+        if differing.taint:
+            return v.per_lane(by_lane)
+        result = results[state.lanes]
+        return UNKNOWN if result is None else v.constant(result)
 
     return compare
 
@@ -99,7 +103,14 @@ def _fill(state: State, arguments: Sequence[Value]) -> Value:
     return target
 
 
+def _begin_once(state: State, arguments: Sequence[Value]) -> Value:
+    """C++ asks whether to initialise a static variable, and this is the first time."""
+    state.store(arguments[0], 1, v.constant(1))
+    return v.constant(1)
+
+
 MODELS: dict[str, Model] = {
+    "__cxa_guard_acquire": _begin_once,
     # A setting that overrides the check is taken to be left alone.
     **dict.fromkeys(["getenv", "secure_getenv"], lambda state, arguments: ZERO),
     **dict.fromkeys(

@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 from operator import or_
 
-from isaforge.audit.analysis.evaluation.values import ALL, LANE, LANES, Lanes, Value, per_lane
+from isaforge.audit.analysis.evaluation.values import (
+    ALL,
+    LANE,
+    LANES,
+    UNKNOWN_ANSWER,
+    Lanes,
+    Value,
+    per_lane,
+)
 from isaforge.isa.cpuid import BITS, EAX, EBX, ECX, EDX, OSXSAVE, state_needed
 from isaforge.isa.features import FEATURES
 from isaforge.isa.names import named_cpu
@@ -21,6 +29,7 @@ _ON_EVERY_CPU = {
     (_EXTENDED + 8, EAX): 0x3028,
 }
 """The bits up to SSE2; SYSCALL, NX and long mode; and the widths of addresses."""
+_WITH_SUBLEAVES = (7, 13)
 _X87_AND_SSE_STATE = 3
 
 # Real CPUs only: code may fairly assume that one with AVX2 has BMI2. The number is the family and
@@ -63,7 +72,7 @@ class Processor:
         words = [_ON_EVERY_CPU.get((leaf, register), 0) for register in (EAX, EBX, ECX, EDX)]
         bits = [BITS[each] for each in self.reported] + [OSXSAVE] * ("xsave" in self.reported)
         for bit in bits:
-            if bit.leaf == leaf and (bit.subleaf == subleaf or leaf not in (7, 13)):
+            if bit.leaf == leaf and (bit.subleaf == subleaf or leaf not in _WITH_SUBLEAVES):
                 words[bit.register] |= 1 << bit.position
         if leaf == 1:
             words[EAX] = self.signature
@@ -116,9 +125,11 @@ class Processors:
     def _lacking(self, feature: str) -> Lanes:
         return sum(lane for lane, each in self.by_lane.items() if feature not in each.features)
 
-    def _cpuid(self, leaf: int, subleaf: int) -> list[Value]:
-        answers = [each.cpuid(leaf, subleaf) for each in self.by_lane.values()]
-        return [per_lane(each[i] if each else None for each in answers) for i in range(4)]
+    def _cpuid(self, register: int, subleaf: int | None, leaf: int) -> Value:
+        if subleaf is None and leaf in _WITH_SUBLEAVES:
+            return UNKNOWN_ANSWER
+        answers = (each.cpuid(leaf, subleaf or 0) for each in self.by_lane.values())
+        return per_lane(each[register] if each else None for each in answers)
 
 
 @cache

@@ -11,6 +11,7 @@ from isaforge.audit.analysis.evaluation import values as v
 from isaforge.audit.analysis.evaluation.values import UNKNOWN, WORD, Lanes, Value
 
 RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9 = range(10)
+KEPT_BY_CALLS = (RBX, RSP, RBP, *range(12, 16))
 XMM0 = 16
 """From here on, each vector register has two places: its low word and its second."""
 _PLACES = XMM0 + 2 * 16
@@ -105,7 +106,7 @@ class State:
         pairs = zip(self.registers, other.registers, strict=True)
         self.registers = [a if a is b else meet(a, b) for a, b in pairs]
         memory, others = self.memory.copy(), other.memory
-        for at in memory.keys() | others.keys():
+        for at in () if memory == others else memory.keys() | others.keys():
             a, b = memory.get(at), others.get(at)
             if a is not b:
                 memory[at] = meet(a or self.background(at), b or self.background(at))

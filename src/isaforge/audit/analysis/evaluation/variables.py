@@ -15,7 +15,7 @@ from isaforge.audit.analysis.evaluation.values import UNKNOWN, UNKNOWN_ANSWER, V
 from isaforge.audit.analysis.program import Program
 from isaforge.binary.decoding.forms import Edge
 
-IMPORTS = 0x5000_0000_0000
+IMPORTS = 0x4000_0000_0000
 """Added to the address of its slot, this makes up an address for what another library defines."""
 _BIAS = 0x1000_0000_0000
 _WIDEST_STORE = 32
