@@ -139,9 +139,8 @@ COUNTED = CHECK + inverted(
 RECORD = variables("kept") + inverted("call ask; testb $32, kept+200(%rip)") + CHECK
 RECORD += constructor("keep", ASK, "lea kept(%rip), %rdx; mov %eax, 200(%rdx)")
 POPULAR = CHECK + function("note", "call ask; mov %eax, (%rdi)")
-POPULAR += table([ordinary("popcnt") + "; call note"] * 60 + [PLAIN] * 60) + function(
-    "Run", calling()
-)
+POPULAR += table([ordinary("popcnt") + "; call note"] * 60 + [PLAIN] * 60)
+POPULAR += function("Run", calling())
 
 # The threshold, another value for it, a case, and a feature with its standing under each value.
 TURNS = [

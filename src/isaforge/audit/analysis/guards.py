@@ -12,7 +12,7 @@ from isaforge.binary.decoding.forms import Edge, bits_of
 from isaforge.isa.features import CONDA_FLOOR, level_of
 
 _NEAR, _NEXT_TO = 4, 2
-"""Functions on the way from a guard to a kernel, both included: for a level's features, and others."""
+"""The most functions from a guard to a kernel, inclusive: for a level's features, and others."""
 _FEW_GUARDS = 20
 
 
