@@ -134,7 +134,8 @@ def remembering(count):
 NESTED = CHECK + KERNEL + function("Run", "call ask; mov %eax, %edi; call work")
 NESTED += function("work", NOPS, either("test $32, %edi", FALLBACK, "call kernel"))
 COUNTED = CHECK + inverted(
-    "call ask; or $31, %eax; xor %ecx, %ecx; 3: shr %eax; inc %ecx; cmp $5, %ecx; jne 3b; test $1, %al"
+    "call ask; or $31, %eax; xor %ecx, %ecx;"
+    "3: shr %eax; inc %ecx; cmp $5, %ecx; jne 3b; test $1, %al"
 )
 RECORD = variables("kept") + inverted("call ask; testb $32, kept+200(%rip)") + CHECK
 RECORD += constructor("keep", ASK, "lea kept(%rip), %rdx; mov %eax, 200(%rdx)")
