@@ -17,9 +17,10 @@ OFFLINE = {"PIP_NO_INDEX": "1"}
 LOADS_TEST_DATA = "import ctypes; ctypes.CDLL(__path__[0] + '/tests/libdemo.so')"
 
 
-def module(name, on_import="", in_use=""):
+def module(name, on_import="", in_use="", before=""):
     source = f"""
     #include <Python.h>
+    {before}
     static PyObject *work(PyObject *self, PyObject *none) {{ {in_use} Py_RETURN_NONE; }}
     static PyMethodDef methods[] = {{{{"work", work, METH_NOARGS}}, {{0}}}};
     static PyModuleDef module = {{PyModuleDef_HEAD_INIT, "{name}", 0, -1, methods}};
@@ -130,3 +131,16 @@ def test_a_wheel_that_cannot_be_installed_here_keeps_its_verdict_with_a_warning(
     document = audited(wheel, "--run")
     assert document["artifacts"][0]["runs"] == "yes"
     assert any("pip cannot install it" in each["message"] for each in document["findings"])
+
+
+def test_a_clean_import_does_not_clear_a_kernel_that_loading_only_picks(tmp_path):
+    kernels = f"""
+    __attribute__((noinline)) static void wide(void) {{ {AVX2} }}
+    __attribute__((noinline)) static void plain(void) {{ __asm__ volatile("nop"); }}
+    static void (*volatile kernel)(void);
+    """
+    pick = 'kernel = __builtin_cpu_supports("sse4.2") ? wide : plain;'
+    wheel = pack_wheel(tmp_path, {"m.so": module("m", pick, "kernel();", kernels)})
+    [artifact] = audited(wheel, "--run", status=1)["artifacts"]
+    assert {each["outcome"] for each in artifact["smoke_tests"]} == {"passed"}
+    assert (artifact["runs"], artifact["generations"]["core2"]) == ("no", "yes")

@@ -116,17 +116,12 @@ def _has_run(target: Exercise, outcome: Attempt) -> bool:
 
 
 def _loaded(binary: BinaryAudit, cpu: Cpu) -> BinaryAudit:
-    safe = cpu.lacks(binary.on_loading)
+    """What a check picks while loading runs later, so a misdirected choice is not disproved."""
+    picked = {each.feature for each in binary.evidence if each.rule == "misdirected"}
+    safe = cpu.lacks(binary.on_loading - picked)
     kept = tuple(each for each in binary.evidence if each.feature not in safe)
-    hazards = (
-        h for h in binary.hazards if h.evidence.scope != "loading" or not h.strikes(cpu.features)
-    )
     return replace(
-        binary,
-        requires=binary.requires - safe,
-        dispatched=binary.dispatched | safe,
-        evidence=kept,
-        hazards=tuple(hazards),
+        binary, requires=binary.requires - safe, dispatched=binary.dispatched | safe, evidence=kept
     )
 
 

@@ -46,6 +46,7 @@ def test_only_an_import_with_no_condition_before_it_always_happens(source, impor
     ("name", "source", "chooses"),
     [
         ("p/load.py", "if supports(AVX2):\n pass", True),
+        ("p/load.py", "if LEVEL & X86_64_V3:\n pass", True),
         ("bin/tool", "#!/bin/sh\ngrep -q avx2 /proc/cpuinfo && exec tool.avx2", True),
         ("p/load.py", "# if the CPU has AVX2, see /proc/cpuinfo\nimport core", False),
         ("p/core_avx2.py", "if __package__: from . import _core_avx2", False),

@@ -23,7 +23,7 @@ _QUOTED_NAME = re.compile(rb"[\"']([\w+-]{3,60})[\"'.]")
 _LOADING_CALL = re.compile(rb"CDLL|(?:find|load)_?library|LoadLibrary|dlopen")
 _HINTS = (b"avx", b"sse4", b"x86_64_v", b"x86-64-v")
 _CHOICE = re.compile(
-    rb"^[ \t]*(?:if|elif|case)\b.*(?:avx|sse_?4|cpu)"
+    rb"^[ \t]*(?:if|elif|case)\b.*(?:avx|sse_?4|x86.64.v|cpu|simd|supports)"
     rb"|cpuinfo|cpuid|cpu_?features|archspec|lscpu|sysctl|processorfeature",
     re.MULTILINE,
 )
