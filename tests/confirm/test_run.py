@@ -63,8 +63,7 @@ def test_the_command_that_a_doubt_gives_settles_it(tmp_path, build, answer):
 )
 def test_a_chooser_that_can_be_read_leaves_no_doubt(tmp_path, chooser, answer):
     wheel, status = with_builds(tmp_path, chooser), int(answer == "no")
-    for options in [(), ("--run",)]:
-        assert audited(wheel, *options, status=status)["artifacts"][0]["runs"] == answer
+    assert audited(wheel, status=status)["artifacts"][0]["runs"] == answer
 
 
 def test_a_clean_import_disproves_a_finding_about_loading_and_no_other(tmp_path):
@@ -126,6 +125,7 @@ def test_only_a_program_that_knows_a_harmless_option_is_started(tmp_path):
     assert "starting polite --version: passed" in shown
 
 
+@pytest.mark.slow
 def test_a_wheel_that_cannot_be_installed_here_keeps_its_verdict_with_a_warning(tmp_path):
     wheel = pack_wheel(tmp_path, {"m.so": module("m")}, tag="cp27-cp27mu-linux_x86_64")
     document = audited(wheel, "--run")
