@@ -75,7 +75,6 @@ def test_json_tells_what_was_mended_and_what_each_output_gets(tmp_path):
     assert {finding["kind"]: finding["mended"] for finding in old["findings"]} == {
         "track-features": True,
         "numbers": True,
-        "bot": True,
         "gated-v1": True,
         "v4-tests": False,
     }

@@ -16,6 +16,7 @@ def release(recipe, version=None, sha256=None):
     if version and recipe.name == "meta.yaml":
         text, found = re.subn(r"(\{% set version = ).*( %\})", rf'\1"{version}"\2', text)
         assert found, "the bot needs a variable for the version"
+        text = text.replace(":  # [", ":   # [")
     elif version:
         text = re.sub(r"(?m)^( +version: ).*", rf'\1"{version}"', text, count=1)
     recipe.write_text(re.sub(r"(?<=sha256: ).*", sha256, text) if sha256 else text)

@@ -41,14 +41,10 @@ class _Count:
     """What is written there, around the count."""
 
 
-def base_numbers(recipe: Recipe) -> list[RecipeFinding]:
-    """Put the numbers on a base, if the bot needs that. Returns the fault that was mended."""
-    if not (faulty := unbumped(recipe)):
-        return []
-    finding = RecipeFinding(Kind.BOT, recipe.problem(faulty[0].line, _FAULT), mended=True)
-    if _use_own_base(recipe, faulty) or _add_base(recipe, faulty):
-        return [finding]
-    return []
+def base_numbers(recipe: Recipe) -> None:
+    """Put the numbers on a base, where the bot needs one and one can be had."""
+    if (faulty := unbumped(recipe)) and not _use_own_base(recipe, faulty):
+        _add_base(recipe, faulty)
 
 
 def bot_findings(recipe: Recipe) -> tuple[RecipeFinding, ...]:
@@ -93,24 +89,22 @@ def _use_own_base(recipe: Recipe, faulty: Sequence[Node]) -> bool:
     return False
 
 
-def _add_base(recipe: Recipe, faulty: Sequence[Node]) -> bool:
+def _add_base(recipe: Recipe, faulty: Sequence[Node]) -> None:
     assigned = {assignment.name for assignment in recipe.assignments()}
     free = [n for n in bot_names(recipe) if n not in assigned and not _mentions(recipe.text, n)]
     # In a recipe.yaml the bot then leaves all else alone.
     counts = _counts(recipe, faulty if recipe.has_selectors else number_nodes(recipe))
     if not free or not counts:
-        return False
+        return
     name, value = free[0], min(count.value for count in counts)
     old = {count.line: recipe.lines[count.line] for count in counts}
     for count in counts:
         recipe.rewrite(count.line, _on_base(recipe, count, name, value))
     added = _define(recipe, name, value, min(old))
-    if not unbumped(recipe):
-        return True
-    recipe.delete(added.start, added.stop)
-    for index, line in old.items():
-        recipe.rewrite(index, line)
-    return False
+    if unbumped(recipe):
+        recipe.delete(added.start, added.stop)
+        for index, line in old.items():
+            recipe.rewrite(index, line)
 
 
 def _define(recipe: Recipe, name: str, value: int, first_use: int) -> range:

@@ -124,16 +124,20 @@ def _level(
     config.add_levels(recipe.key, plan.levels, plan.platforms)
     config.drop_levels(recipe.key, old - set(plan.levels))
     mended = drop_tracked_features(recipe)
+    bot_fault = bot_findings(recipe)
     step, collisions = level_numbers(plan, old_levels=sorted(old))
-    based = base_numbers(recipe)
+    base_numbers(recipe)
+    unmended = bot_findings(recipe)
     if uses_offset(recipe):
         keep_unlevelled(plan)
         level_strings(plan)
     mended += collisions + gating.ungate_v1()
     ungated = gating.gate_levels()
     scripts = add_flags(plan, opened)
-    mended += ungated + based if old else []
-    return replace(edit, step=step, mended=tuple(mended), unmended=bot_findings(recipe)), scripts
+    if old:
+        mended += ungated
+        mended += [] if unmended else [replace(each, mended=True) for each in bot_fault]
+    return replace(edit, step=step, mended=tuple(mended), unmended=unmended), scripts
 
 
 def _summary(feedstock: Feedstock, plan: Plan, levels: Mapping[str, tuple[int, ...]]) -> Edit:

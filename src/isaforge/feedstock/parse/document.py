@@ -15,6 +15,7 @@ _WITH_SELECTORS = ("meta.yaml", "conda_build_config.yaml")
 _UNREADABLE = (
     (r"\t+ *(- |[\w-]+:)", "is indented with a tab", "indent with spaces"),
     (r".*\r *[^\r ]", "ends a line with a carriage return alone", "save it with LF or CRLF"),
+    (r"```", "has a Markdown fence", "take the line out"),
     (r"<{7} ", "has a merge conflict", "resolve it first"),
 )
 

@@ -41,7 +41,8 @@ def with_release(recipe: str, release: RecipeRelease) -> str:
 
 
 def without_release(recipe: str) -> str:
-    """What stays the same when the bot edits a recipe, which may cost it its blank lines."""
+    """What stays the same when the bot edits a recipe, which may move its comments and blank lines."""
     for pattern in (_VERSION, _SHA256, _NUMBER):
         recipe = pattern.sub("", recipe, count=1)
+    recipe = re.sub(r" {2,}#", "  #", recipe)
     return "\n".join(filter(None, map(str.rstrip, recipe.splitlines())))
