@@ -212,3 +212,13 @@ def test_a_recipe_that_is_saved_during_the_render_is_not_overwritten(tmp_path):
     (result,) = update.update_feedstocks([folder], Request(), update.Steps(), Maintainer())
     assert "changed meanwhile" in result.problems[0].message
     assert recipe.read_text() == saved
+
+
+def test_a_recipe_pasted_with_its_markdown_fence_is_refused(tmp_path):
+    folder = write_feedstock(tmp_path, {"meta.yaml": f"```yaml\n{meta_yaml()}```\n"})
+    assert (refusal(folder).line, refusal(folder).message) == (1, "has a Markdown fence")
+
+
+def test_remove_refuses_levels_that_only_the_variant_config_lists(tmp_path):
+    files = {"meta.yaml": meta_yaml(), "conda_build_config.yaml": "microarch_level:\n- 1\n- 3\n"}
+    assert "did not write" in refusal(write_feedstock(tmp_path, files), remove=True).message

@@ -16,13 +16,7 @@ from isaforge.recipes.requirements import (
     compilers as compilers,
     may_use_crates as may_use_crates,
 )
-from isaforge.recipes.scripts import (
-    CRATE_LICENSES,
-    commands_script as commands_script,
-    level_script as level_script,
-    script_values,
-    skips_windows,
-)
+from isaforge.recipes.scripts import CRATE_LICENSES, commands_script, script_values, skips_windows
 from isaforge.recipes.sources import patch_files, source_fields
 from isaforge.spec.model import Spec
 from isaforge.spec.pythons import is_free_threaded, variant_python
