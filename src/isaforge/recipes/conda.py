@@ -11,11 +11,6 @@ from isaforge.levels.names import TAG_PREFIX
 from isaforge.levels.numbers import offset_formula
 from isaforge.recipes import requirements
 from isaforge.recipes.formats import META_YAML, RECIPE_YAML, Entry, RecipeFormat
-from isaforge.recipes.requirements import (
-    LICENSE_BUNDLER as LICENSE_BUNDLER,
-    compilers as compilers,
-    may_use_crates as may_use_crates,
-)
 from isaforge.recipes.scripts import CRATE_LICENSES, commands_script, script_values, skips_windows
 from isaforge.recipes.sources import patch_files, source_fields
 from isaforge.spec.model import Spec
