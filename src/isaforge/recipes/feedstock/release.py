@@ -41,7 +41,7 @@ def with_release(recipe: str, release: RecipeRelease) -> str:
 
 
 def without_release(recipe: str) -> str:
-    """What stays the same when the bot edits a recipe, which may move its comments and blank lines."""
+    """What stays the same when the bot edits a recipe. It may move comments and blank lines."""
     for pattern in (_VERSION, _SHA256, _NUMBER):
         recipe = pattern.sub("", recipe, count=1)
     recipe = re.sub(r" {2,}#", "  #", recipe)
