@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: demo tensorflow recipes docs picture test test-slow fuzz lint clean
+.PHONY: demo tensorflow recipes docs test test-slow fuzz lint clean
 
 demo: $(VENV)
 	$(BIN)/isaforge build variants/mandelbrot.yaml -o out/demo \
@@ -29,9 +29,6 @@ recipes: $(VENV)
 
 docs: $(VENV)
 	$(BIN)/python scripts/write_reference.py
-
-picture: $(VENV)
-	$(BIN)/python scripts/draw_picture.py
 
 test: $(VENV) $(TOOLS)
 	$(BIN)/pytest -n auto --dist loadfile

@@ -23,8 +23,8 @@ COMMANDS = """\
 | 130 | Interrupted. |
 
 `isaforge run` passes on its command's status instead. Results go to standard output; progress,
-warnings and errors go to standard error. Downloads and audit results are cached in
-`$XDG_CACHE_HOME/isaforge` (by default `~/.cache/isaforge`), which is safe to delete.
+warnings and errors go to standard error. Downloads and audit results are kept in
+[a cache](servers.md#the-cache).
 
 ## Shell completion
 
@@ -53,7 +53,8 @@ def contexts(command=root, parent=None):
     )
     if isinstance(command, click.Group):
         for name in command.list_commands(context):
-            yield from contexts(command.get_command(context, name), context)
+            if not (child := command.get_command(context, name)).hidden:
+                yield from contexts(child, context)
     else:
         yield context
 
