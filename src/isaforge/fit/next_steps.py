@@ -24,14 +24,13 @@ def ways_round(fit: Fit, part: Part[Candidate], unfit: Unfit) -> list[str]:
         names = dict.fromkeys(name for chain in unfit.chains for name in reversed(chain))
         places = ", ".join(place for name in names for place in part.places(name))
         steps += [f"loosen {places} to admit {package.name} {unfit.runs.version}"] * bool(places)
+    kind = "conda" if part.ecosystem == "conda" else "wheel"
     if source := part.sources.get(package.name):
-        kind = "conda" if part.ecosystem == "conda" else "wheel"
         steps.append(building(package.name, source, kind, fit.machines.cpus))
-    else:
-        steps.append(
-            "no source is published beside it, so get the project's, and build that: "
-            "isaforge init SOURCE -o spec.yaml && isaforge build spec.yaml -o out"
-        )
+    elif not steps:
+        folder = f"{package.name}-source"
+        then = building(package.name, f"./{folder}", kind, fit.machines.cpus)
+        steps.append(f"no source is published with it, so put the project's in {folder}, {then}")
     return [*steps, f"or, if you know that it runs: {allowing(fit, package.name)}"]
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaforge.artifacts.lock_names import is_lock_name, manifest_of
-from isaforge.audit.advice import command_line
+from isaforge.audit.advice import command_line, fit_command
 from isaforge.base.errors import IsaforgeError
 from isaforge.base.progress import SILENT, Progress
 from isaforge.fit.results import Fit, Part
@@ -112,7 +112,10 @@ def _plan_environment(
     def repair_it(_: Path | None) -> Fit:
         if steps:
             repairs[0].apply()
-        return replace(fit, applied_to=prefix)
+        # uv would bring the locked versions back with its next sync.
+        project = manifest_of(lock) if (lock := prefix.parent / "uv.lock").exists() else None
+        lasting = fit_command(project, machines.cpus, apply=True) if project and steps else None
+        return replace(fit, applied_to=prefix, install=lasting)
 
     return FitPlan(fit, repair_it)
 

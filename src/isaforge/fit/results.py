@@ -66,7 +66,7 @@ class Fit:
     applied_to: Path | None = None
     """The file that was written, or the environment that was repaired."""
     install: str | None = None
-    """The command that installs the result."""
+    """The command that installs the result, or makes a repair last."""
     imports: tuple[Import, ...] | None = None
     """What was tried as each CPU, where that was asked for."""
 

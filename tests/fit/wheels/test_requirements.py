@@ -108,6 +108,11 @@ def test_a_pin_that_rules_out_what_runs_is_named(lab):
     assert unfit["next_steps"][0] == "loosen requirements.txt:2 to admit arrays 1.1.1"
 
 
+def test_a_wheel_named_by_its_path_is_audited(lab):
+    FILE.write_text(f"plain\n{next(lab.folder.glob('modern/*-1.0-*'))}\n")
+    assert "It is asked for at requirements.txt:2." in fit(FILE, *CORE2, status=1).stdout
+
+
 def test_run_imports_the_result_and_catches_what_no_audit_can_see(index):
     unpacking = (
         "import ctypes, pathlib, tempfile\n"

@@ -67,7 +67,20 @@ def fit_conda_list(
         raise
     python = next((each.version for each in fitted.packages if each.name == "python"), "")
     minor = ".".join(python.split(".")[:2]) or None
+    if machines.python and minor:
+        _check_python(listed, machines.python, python, progress)
     return Part("conda", fitted, entries, minor, sources=sources_of(fitted))
+
+
+def _check_python(listed: CondaList, given: str, solved: str, progress: Progress) -> None:
+    """conda installs Python itself, so only the file can decide which."""
+    entry = next((each for each in listed.specs if each.name == "python"), None)
+    if entry and not f"{solved}.".startswith(f"{given}."):
+        raise entry.error(
+            f"this gives Python {solved}, not {given}", f"ask for python {given} here"
+        )
+    if not entry:
+        progress.warn(f"add python {given} to the file, or an installer may choose another")
 
 
 def sources_of(fitted: Fitted[Candidate]) -> dict[str, str]:

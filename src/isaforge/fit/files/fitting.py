@@ -50,10 +50,10 @@ class FittedFile:
         """A copy in another folder must still find the files that it includes."""
         if destination.parent.resolve() != self.path.parent.resolve():
             for offset, text in self.file.relative_paths:
-                moved = os.path.relpath(
-                    (self.path.parent / text).resolve(), destination.parent.resolve()
-                )
-                yield Splice(offset, Path(moved).as_posix(), len(text))
+                moved = (self.path.parent / text).resolve()
+                if moved.anchor == destination.resolve().anchor:
+                    moved = Path(os.path.relpath(moved, destination.resolve().parent))
+                yield Splice(offset, moved.as_posix(), len(text))
 
 
 def fit_file(

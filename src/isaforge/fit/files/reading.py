@@ -12,6 +12,11 @@ from isaforge.fit.files.text import UserText
 def read_file(path: Path) -> UserFile:
     source = UserText.read(path)
     suffix, text = path.suffix.lower(), source.text
+    if re.search(
+        r"^\s*@EXPLICIT|^# This file may be used to create an env|^lock-version", text, re.M
+    ):
+        remedy = "fit the file that it was made from, or install it and fit the environment"
+        raise source.error(None, "is a lock file, which fixes every version", remedy)
     if suffix == ".toml" or re.search(r"^\[(project|workspace)\]", text, re.MULTILINE):
         return _read_toml(path, source)
     if suffix in (".yml", ".yaml") or re.search(r"^dependencies\s*:", text, re.MULTILINE):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -18,7 +18,7 @@ from isaforge.fit.entry import Entry
 from isaforge.fit.files.model import Amendments, PypiList, UserFile, with_marker
 from isaforge.fit.files.text import Splice, UserText, marked
 from isaforge.fit.pypi.indexes import anchored
-from isaforge.fit.pypi.inputs import IndexOptions, Requirements, entry_of
+from isaforge.fit.pypi.inputs import IndexOptions, Requirements, entry_of, is_direct
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url"}
 _SHORT |= {"-f": "--find-links", "-C": "--config-settings", "--pypi-url": "--index-url"}
@@ -125,7 +125,9 @@ class RequirementsReader:
     def finish(self) -> Requirements:
         if self._problems:
             raise InvalidInputError(self._problems)
-        elsewhere = {each.name for each in self.requested if each.file != self.top}
+        elsewhere = {
+            each.name for each in self.requested if each.file != self.top or is_direct(each)
+        }
         own = frozenset(each.name for each in self.requested if each.name) - elsewhere
         return Requirements(
             tuple(self.requested), tuple(self.constraints), self.options, self.folder, own
@@ -147,10 +149,10 @@ class RequirementsReader:
             cause = str(error).partition("\n")[0]
             remedy = "write it as pip takes it, such as `numpy>=2`"
             raise at.error(f"{redact(text)!r} is not a requirement: {cause}", remedy) from None
-        if egg := re.search(r"[#&]egg=([\w.-]+)", text):
-            return Entry(text, canonicalize_name(egg[1]), at.file, at.line)
+        named = re.search(r"(?<=[#&]egg=)[\w.-]+|[\w.]+(?=-[^/\\]+\.whl)", text)
+        at = replace(at, name=canonicalize_name(named[0]) if named else None)
         if "://" in text or text.startswith("file:"):
-            return Entry(text, None, at.file, at.line)
+            return replace(at, text=text)
         path, rest = re.fullmatch(r"(.*?)(\[.*|\s*;.*|)", text).groups()  # type: ignore[union-attr]
         # pip starts from the working folder, and is most often run in the file's.
         found = next(
@@ -158,7 +160,7 @@ class RequirementsReader:
         )
         if not found:
             raise at.error(f"{path} does not exist", "check the path")
-        return Entry(found.resolve().as_uri() + rest.replace(";", " ;", 1), None, at.file, at.line)
+        return replace(at, text=found.resolve().as_uri() + rest.replace(";", " ;", 1))
 
     def _place(self, given: Entry) -> Entry:
         beside = anchored(given.text, Path(given.file).parent)

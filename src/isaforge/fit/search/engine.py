@@ -50,6 +50,7 @@ class _Search(Generic[P]):
         self._solve = functools.cache(self._solve_afresh)
         self._judge = functools.cache(backend.judge)
         self._releases: dict[str, Releases[P]] = {}
+        self._own_builds: dict[str, list[str]] = {}
         self._ruled_out: dict[str, tuple[P, str]] = {}
 
     def run(self) -> Fitted[P]:
@@ -95,6 +96,7 @@ class _Search(Generic[P]):
         releases = self._releases_of(offender)
         releases.condemn(offender)
         for change in self._backend.own_builds(cause, environment):
+            self._own_builds.setdefault(offender.name, []).append(change.spec)
             yield (*changes, change)
 
         newer = releases.newer(offender, environment)
@@ -152,6 +154,7 @@ class _Search(Generic[P]):
             chains_to(package.name, self._backend.requested, graph),
             self._releases_of(package).failed,
             *self._ruled_out.get(package.name, (None, None)),
+            tuple(dict.fromkeys(self._own_builds.get(package.name, ()))),
         )
 
     def _offenders(self, changes: Changes) -> list[P]:

@@ -20,6 +20,7 @@ class Releases(Generic[P]):
         self._backend = backend
         self._releases = backend.releases(package)
         self._runs: dict[P, bool] = {}
+        self._budget = _CHEAP_TO_TRY_ALL
 
     @property
     def failed(self) -> tuple[str, ...]:
@@ -60,12 +61,12 @@ class Releases(Generic[P]):
         found = newest_passing(versions, lambda index: running(index) is not None, guess)
         if found is not None:
             return running(found)
-        budget = _CHEAP_TO_TRY_ALL
-        typical = max((each.size or 0 for each in self._runs), default=0) or budget
+        typical = max((each.size or 0 for each in self._runs), default=0) or _CHEAP_TO_TRY_ALL
         for index, release in enumerate(releases):
-            budget -= sum(each.size or typical for each in release if each not in self._runs)
-            if budget < 0:
+            cost = sum(each.size or typical for each in release if each not in self._runs)
+            if cost > self._budget:
                 break
+            self._budget -= cost
             if build := running(index):
                 return build
         return None

@@ -91,6 +91,8 @@ class Unfit:
     """Its newest build that runs by itself, and that the rest of the environment rules out."""
     conflict: str | None = None
     """The solver's account of what rules that build out."""
+    own_builds: tuple[str, ...] = ()
+    """The project's own builds for old CPUs that were tried."""
 
 
 @dataclass(frozen=True)

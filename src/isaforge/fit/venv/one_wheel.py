@@ -24,8 +24,6 @@ from isaforge.fit.results import Part
 from isaforge.fit.venv.installed import as_present, projects_in
 from isaforge.fit.venv.repair import platform_of
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.features import LEVELS
-from isaforge.levels.names import pin_name
 from isaforge.wheels.choose import Choice, Chosen, PassedOver, choose_wheel
 from isaforge.wheels.install import source_options
 from isaforge.wheels.interpreter import Interpreter
@@ -95,10 +93,9 @@ def _with_dependencies(
         constraints=(*wanted.constraints, Entry(f"{name}==={present.version}", name)),
         present=kept | {name: present},
     )
-    # The wheel itself has been judged, and with it the parts of a split bundle.
-    judged = [name, *(pin_name(name, level) for level in LEVELS)]
+    # The wheel itself has been judged, and the search is not to look for another.
     part = fit_requirements(
-        wanted, platform_of(choice.python), [choice.cpu], allow=judged, progress=progress
+        wanted, platform_of(choice.python), [choice.cpu], allow=[name], progress=progress
     )
     if not part.fitted.unfit:
         return Installation(choice, part)

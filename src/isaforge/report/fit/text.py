@@ -40,7 +40,7 @@ def show_plan(fit: Fit) -> None:
 def show_outcome(fit: Fit) -> None:
     if fit.imports is not None:
         _show_imports(fit.imports)
-    say(_verdict(fit), " ", _action(fit))
+    say(_verdict(fit), f" {_action(fit)}".rstrip())
     if step := next_step(fit):
         terminal.next_step(step)
 
@@ -60,6 +60,8 @@ def _show_unfit(fit: Fit, part: Part[Candidate], unfit: Unfit) -> None:
         say(f"  {name} {unfit.runs.version} runs, but is ruled out: {unfit.conflict}")
     elif unfit.tried:
         say(f"  No release of {name} was found to run. Audited: {', '.join(unfit.tried)}.")
+    if unfit.own_builds:
+        say(f"  Its builds for older CPUs do not help: {', '.join(unfit.own_builds)}.")
     for step in ways_round(fit, part, unfit):
         terminal.next_step(step)
 
@@ -149,4 +151,6 @@ def _action(fit: Fit) -> str:
         return ""
     if fit.applied_to and (fit.due or fit.applied_to != fit.subject):
         return f"{'Wrote' if fit.kind == 'file' else 'Repaired'} {fit.applied_to}."
-    return f"{fit.subject} has to change." if fit.due else f"{fit.subject} needs no change."
+    if fit.due:
+        return f"{fit.subject} has to change."
+    return "No further change helps." if fit.fails else f"{fit.subject} needs no change."
