@@ -202,6 +202,11 @@ def test_a_python_lock_gives_the_wheels_that_the_target_installs(project, name):
         ("uv.lock", "version = 2\n", "version 2 of its format"),
         ("uv.lock", "<<<<<<< HEAD\n", "not a lock file that can be read"),
         ("uv.lock", "version = 1\n[[package]]\nname = 'x'\n", "'source' is missing"),
+        (
+            "uv.lock",
+            "version = 1\n[[package]]\nname = 'x'\nsource.virtual = '.'\ndependencies = [{name = 'y'}]",
+            "'y' is missing",
+        ),
         ("pylock.toml", "lock-version = '1.0'\n", "lists no packages"),
         ("poetry.lock", "[[package]]\n", "does not say where its packages are"),
     ],

@@ -65,6 +65,12 @@ class WheelPlatform:
         versions = {"python_version": self.minor, "python_full_version": self.full_version}
         return dict(zip(names, system, strict=True)) | versions
 
+    @property
+    def best_tag(self) -> str:
+        """With two platforms, since installers differ on whether `linux_x86_64` comes first."""
+        first, second = sorted(_tag_ranks(self), key=_tag_ranks(self).__getitem__)[:2]
+        return f"{first}.{second.platform}"
+
     def rank(self, wheel: WheelName) -> int | None:
         """The rank of a wheel's best tag, 0 being the best, or None if pip would not take it."""
         ranks = _tag_ranks(self)

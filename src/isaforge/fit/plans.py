@@ -87,21 +87,21 @@ def _plan_environment(
     parts: list[Part[Candidate]] = []
     repairs = []
     if (prefix / "conda-meta").is_dir():
-        from isaforge.fit.conda import repair as conda_repair
+        from isaforge.fit.conda.repair import plan_repair as plan_conda_repair
         from isaforge.fit.files.conda_lists import sources_of
 
-        repairs.append(
-            conda := conda_repair.plan_repair(prefix, machines, allow=allow, progress=progress)
-        )
+        repairs.append(conda := plan_conda_repair(prefix, machines, allow=allow, progress=progress))
         sources = sources_of(conda.fitted)
         parts.append(Part("conda", conda.fitted, sources=sources, installed=conda.installed))
     is_own_site = prefix == Path(sysconfig.get_path("platlib"))
-    if python := Path(sys.executable) if is_own_site else python_in(prefix):
-        then = [each.apply for each in repairs]
-        part, repair = plan_repair(find_interpreter(str(python)), machines, allow, progress, *then)
-        parts += [replace(part, label="pip" if repairs else "")] * bool(
-            part.installed or not repairs
+    python = Path(sys.executable) if is_own_site else python_in(prefix)
+    from_pip = _installed_by_pip(prefix) if repairs else None
+    if python and from_pip != set():
+        then = repairs[0].apply if repairs and repairs[0].steps else lambda: None
+        part, repair = plan_repair(
+            find_interpreter(str(python)), machines, allow, progress, only=from_pip, then=then
         )
+        parts.append(replace(part, label="pip" if repairs else ""))
         repairs.insert(0, repair)
     elif not repairs:
         remedy = "name the environment's own folder, or fit the file that it was installed from"
@@ -118,6 +118,14 @@ def _plan_environment(
         return replace(fit, applied_to=prefix, install=lasting)
 
     return FitPlan(fit, repair_it)
+
+
+def _installed_by_pip(prefix: Path) -> set[str]:
+    from isaforge.artifacts.environments import installed_packages
+    from isaforge.artifacts.model import Tree
+
+    artifacts = (each.artifact for each in installed_packages(prefix) if isinstance(each, Tree))
+    return {each.name for each in artifacts if each.name and each.kind == "wheel"}
 
 
 def _plan_package(

@@ -90,3 +90,15 @@ def test_a_failure_halfway_leaves_the_environment_as_it_was(venv, monkeypatch, f
 def test_the_active_environment_is_the_default(venv, monkeypatch):
     monkeypatch.setenv("VIRTUAL_ENV", str(venv.folder))
     assert fit_json()["path"] == str(venv.folder) != sys.prefix
+
+
+def test_the_repair_mends_nothing_else_and_removes_nothing_that_runs(index, tmp_path):
+    index.add("demo", "1.0", 1)
+    index.add("demo", "2.0", 3, ["helper"])
+    index.add("helper", "1.0")
+    index.add("partial", "1.0", 1, ["left-out"])
+    index.add("left-out", "1.0")
+    venv = Environment(tmp_path / "env")
+    venv.uv("install", "--no-deps", "demo", "helper", "partial")
+    (step,) = fit_json(venv.folder, *NEHALEM)["steps"]
+    assert step.endswith("--no-deps demo==1.0")

@@ -15,7 +15,7 @@ from isaforge.base.text import decode, read_text
 
 __all__ = ["Lock", "is_lock_file", "read_lock"]
 
-_PYTHON_LOCK = re.compile(r"^(lock-version *=|version *= *\d+\s*$(?s:.*)^\[\[package\]\])", re.M)
+_PYTHON_LOCK = re.compile(r"^(lock-version *=|version *= *\d(?s:.*)^\[\[package\]\])", re.M)
 _EXPORTS = {
     "poetry.lock": "poetry export -f pylock.toml -o pylock.toml",
     "pdm.lock": "pdm export -f pylock -o pylock.toml",

@@ -95,7 +95,9 @@ def _of_uv_lock(top: Table, listed: list[Table], target: WheelPlatform) -> Itera
         for edge in (edge for each in lists for edge in each if id(edge) not in followed):
             followed.add(id(edge))
             keys = edge.keys() & {"name", "version", "source"}
-            named = (each for each in listed if all(each.get(key) == edge[key] for key in keys))
+            named = [each for each in listed if all(each.get(key) == edge[key] for key in keys)]
+            if not named:
+                raise KeyError(edge["name"])
             waiting += [(each, edge.get("extra", ())) for each in named if applies(edge)]
     return (each for each in listed if id(each) in found)
 

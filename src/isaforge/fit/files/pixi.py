@@ -66,7 +66,7 @@ class _Manifest:
         self._toml = toml
         self._folder = folder
         self._root = root
-        self._workspace = (*root, "workspace" if "workspace" in toml.get(root, dict) else "project")
+        self._workspace = (*root, "project" if "project" in toml.get(root, dict) else "workspace")
         listed = toml.get((*self._workspace, "platforms"), list)
         platforms = [each.get("platform") if isinstance(each, dict) else each for each in listed]
         found = next(

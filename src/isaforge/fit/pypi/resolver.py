@@ -124,7 +124,7 @@ class Resolver:
                 if text or name != output:
                     (scratch / name).write_text(text, "utf-8")
             for name, present in self._wanted.present.items():
-                _write_stand_in(scratch, name, present)
+                _write_stand_in(scratch, name, present, self._platform.best_tag)
             yield scratch, inputs + (["--find-links", scratch] if self._wanted.present else [])
 
     def _options(self) -> Iterator[str]:
@@ -210,15 +210,18 @@ def _build_number(wheel: WheelName) -> int:
     return int(re.sub(r"\D.*", "", wheel.build or "0"))
 
 
-def _write_stand_in(folder: Path, name: str, present: Present) -> None:
-    """A wheel that is all metadata, so that uv knows of a package that may be on no index."""
+def _write_stand_in(folder: Path, name: str, present: Present, tag: str) -> None:
+    """A wheel that is all metadata, so that uv knows of a package that may be on no index.
+
+    Its tag and its build number put it before an index's wheel of the same version.
+    """
     stem = f"{name.replace('-', '_')}-{Version(present.version)}"
     fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {present.version}"]
     fields += [f"Requires-Dist: {each}" for each in present.requires]
     fields += [f"Provides-Extra: {each}" for each in present.extras]
-    with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
+    with zipfile.ZipFile(folder / f"{stem}-99999-{tag}.whl", "w") as wheel:
         wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(fields) + "\n")
-        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
 
 

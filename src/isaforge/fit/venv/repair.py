@@ -42,12 +42,14 @@ def plan_repair(
     machines: Machines,
     allow: Collection[str],
     progress: Progress,
+    *,
+    only: Collection[str] | None = None,
     then: Callable[[], None] = lambda: None,
 ) -> tuple[Part[Distribution], Repair]:
-    """Packages that conda installed stay as they are. If `then` fails, the repair is undone too."""
+    """`only` names the packages that are not conda's. If `then` fails, the repair is undone too."""
     undo_killed_repair([*python.sites, python.scripts], progress)
     everything = projects_in(python.sites)
-    own = {name: each for name, each in everything.items() if each.installer != "conda"}
+    own = {name: each for name, each in everything.items() if only is None or name in only}
     before = {name: each.version for name, each in own.items()}
     verdicts = judge([each.dist_info for each in own.values()], machines.cpus, progress=progress)
     outlooks = dict(zip(own, map(outlook_of, verdicts), strict=True))
@@ -56,9 +58,8 @@ def plan_repair(
     if not failing:
         packages = tuple(Distribution(name, version, "present") for name, version in before.items())
         fitted = Fitted(packages, (), outlooks)
-        return Part("pypi", fitted, (), platform.minor, installed=before), Repair(
-            fitted, before, (), then
-        )
+        part = Part("pypi", fitted, (), platform.minor, installed=before)
+        return part, Repair(fitted, before, (), then)
 
     wanted = _requirements(own, everything, python)
     # One that was built here, or for another level, may run as the index has it.
@@ -72,7 +73,14 @@ def plan_repair(
     present = {name: each for name, each in wanted.present.items() if name not in on_index}
     wanted = replace(wanted, present=present, preferred=on_index)
     part = fit_requirements(wanted, platform, machines.cpus, allow=allow, progress=progress)
-    fitted = part.fitted
+    # What nothing requires any more may be the user's own choice, so it stays if it runs.
+    gone = {*failing, *(each.name for each in part.fitted.changes if each.kind == "swap")}
+    spare = sorted(own.keys() - part.fitted.outlooks.keys() - gone)
+    fitted = replace(
+        part.fitted,
+        packages=(*part.fitted.packages, *(Distribution(n, before[n], "present") for n in spare)),
+        outlooks={**part.fitted.outlooks, **{name: outlooks[name] for name in spare}},
+    )
     if unbuilt := [each.name for each in fitted.packages if each.kind in ("sdist", "direct")]:
         message = f"the repair would have to build {', '.join(unbuilt)} from source"
         raise IsaforgeError(message, "install that first, and run the command again")
@@ -92,7 +100,7 @@ def plan_repair(
                 then()
 
     steps = tuple(command_line([Path(first).name, *rest]) for first, *rest in commands)
-    return replace(part, installed=before), Repair(fitted, before, steps, apply)
+    return replace(part, fitted=fitted, installed=before), Repair(fitted, before, steps, apply)
 
 
 def _requirements(
