@@ -89,4 +89,4 @@ def command(
     (report.show_json if as_json else report.show_outcome)(result)
     if result.fails or (check and result.due):
         raise click.exceptions.Exit(Exit.FINDING)
-    raise click.exceptions.Exit(Exit.INCOMPLETE if result.unaudited else Exit.OK)
+    raise click.exceptions.Exit(Exit.INCOMPLETE if result.is_incomplete else Exit.OK)

@@ -76,6 +76,11 @@ class Fit:
         return [(part, each) for part, each in found if each.name not in self.allow]
 
     @property
+    def is_incomplete(self) -> bool:
+        """Whether something was not audited, or failed to import for a reason other than the CPU."""
+        return bool(self.unaudited) or any(each.runs == "unsure" for each in self.imports or ())
+
+    @property
     def fails(self) -> bool:
         """Whether something does not run, even as amended."""
         crashed = any(each.runs == "no" for each in self.imports or ())

@@ -149,3 +149,12 @@ def test_a_repeat_is_not_searched_again_until_the_index_has_news(index):
     assert changes(fit_json(FILE, *CORE2, status=1)) == ["demo<1.5"]
     index.add("demo", "2.1", 1)
     assert changes(fit_json(FILE, *CORE2, status=1)) == []
+
+
+def test_a_sibling_that_cannot_be_imported_under_its_own_name_is_refused(index):
+    renamed = {"demo/__init__.py": "import importlib.metadata as m\nversion = m.version('demo')\n"}
+    index.add("demo", "1.0", 3, about="pip install demo-compat")
+    index.add("demo-compat", "1.0", 1, module="demo", files=renamed)
+    FILE.write_text("demo\n")
+    report = fit(FILE, *CORE2, status=1).stdout
+    assert "does not help: demo-compat 1.0 cannot be imported" in report

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from isaforge.artifacts.metadata import Metadata
 
 _FOR_OLD_CPUS = r"(?:compat|lts[-_]?cpu|no[-_]?avx\d*|legacy[-_]?cpu|baseline|sse\d\w*)"
-_SIBLINGS = {"polars": ("polars-lts-cpu",), "lancedb": ("lancedb-compat",)}
+_SIBLINGS = {"polars": ("polars-lts-cpu",)}
 """Those that the metadata of some releases does not mention."""
 
 
@@ -31,3 +32,23 @@ def siblings(project: str, metadata: Metadata) -> list[str]:
     pattern = rf"(?:install|add)\s+(?:-\S+\s+)*({spelled}[-_]{_FOR_OLD_CPUS})(?![\w-])"
     mentioned = re.findall(pattern, metadata.description, re.IGNORECASE)
     return list(dict.fromkeys([*map(canonicalize_name, mentioned), *_SIBLINGS.get(project, ())]))
+
+
+def stands_in_for(project: str) -> str | None:
+    """The project that a package's name says it is a build of."""
+    match = re.fullmatch(rf"(.+)-{_FOR_OLD_CPUS}", project)
+    return match[1] if match else None
+
+
+def looks_up(wheel: Path, project: str) -> bool:
+    """Whether importing a wheel's package asks for a project's version, with no `try` around it.
+
+    A sibling that was only renamed does so, and then cannot be imported on any CPU.
+    """
+    from isaforge.artifacts.wheel import open_wheel
+
+    spelled = project.replace("-", "[-_.]")
+    call = rf"""^\w[^\n#]*\b(?:version|get_distribution)\(\s*["']{spelled}["']\s*\)""".encode()
+    with open_wheel(wheel) as opened:
+        names = (n for n in opened.archive.namelist() if re.fullmatch(r"\w+/__init__\.py", n))
+        return any(re.search(call, opened.archive.read(name), re.MULTILINE) for name in names)

@@ -18,6 +18,7 @@ from isaforge.base.progress import Progress
 from isaforge.fit.pypi.catalogue import ProjectCatalogue
 from isaforge.fit.pypi.distribution import Distribution
 from isaforge.fit.pypi.inputs import Requirements
+from isaforge.fit.pypi.own_builds import looks_up, stands_in_for
 from isaforge.fit.search.outlooks import outlook_of
 from isaforge.fit.search.results import Outlook
 from isaforge.isa.cpu import Cpu
@@ -54,6 +55,12 @@ class DistributionJudge:
         built |= {each: Package(path) for each in environment if (path := self._present_at(each))}
         verdicts = judge(list(built.values()), self._cpus, progress=self._progress)
         audited = dict(zip(built, map(outlook_of, verdicts), strict=True))
+        names = {each.name for each in environment}
+        for wheel in (each for each in wheels if audited[each].runs in ("yes", "unsure")):
+            original = stands_in_for(wheel.name)
+            if original and original not in names and looks_up(self.path(wheel), original):
+                doubt = f"cannot be imported, since it asks for the version of {original}"
+                audited[wheel] = Outlook("no", doubt=doubt)
         return {each: audited.get(each) or self._unbuilt(each) for each in environment}
 
     def paths(self, wheels: Sequence[Distribution]) -> list[Path]:

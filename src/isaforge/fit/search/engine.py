@@ -50,7 +50,7 @@ class _Search(Generic[P]):
         self._solve = functools.cache(self._solve_afresh)
         self._judge = functools.cache(backend.judge)
         self._releases: dict[str, Releases[P]] = {}
-        self._own_builds: dict[str, list[str]] = {}
+        self._own_builds: dict[str, dict[str, str]] = {}
         self._ruled_out: dict[str, tuple[P, str]] = {}
 
     def run(self) -> Fitted[P]:
@@ -96,8 +96,9 @@ class _Search(Generic[P]):
         releases = self._releases_of(offender)
         releases.condemn(offender)
         for change in self._backend.own_builds(cause, environment):
-            self._own_builds.setdefault(offender.name, []).append(change.spec)
-            yield (*changes, change)
+            yield (way := (*changes, change))
+            tried = self._own_builds.setdefault(offender.name, {})
+            tried[change.spec] = self._shortcoming(way, environment)
 
         newer = releases.newer(offender, environment)
         upward = list(self._keeping_to(newer, offender, cause, changes)) if newer else []
@@ -109,6 +110,14 @@ class _Search(Generic[P]):
         yield from (way for way in upward if way not in harmless)
         if offender.name not in self._backend.requested:
             yield from self._doing_without(offender, cause, changes)
+
+    def _shortcoming(self, way: Changes, before: Sequence[P]) -> str:
+        """Why the last of these changes did not help."""
+        if not self._solvable(way):
+            return f"{way[-1].spec} cannot be installed with the rest"
+        outlooks = self._judge(self._environment(way))
+        new = (Cause(each, outlooks[each]) for each in self._offenders(way) if each not in before)
+        return next((each.reason for each in new), f"{way[-1].spec} does not take its place")
 
     def _keeping_to(
         self, good: P, offender: P, cause: Cause, changes: Changes
@@ -154,7 +163,7 @@ class _Search(Generic[P]):
             chains_to(package.name, self._backend.requested, graph),
             self._releases_of(package).failed,
             *self._ruled_out.get(package.name, (None, None)),
-            tuple(dict.fromkeys(self._own_builds.get(package.name, ()))),
+            tuple(self._own_builds.get(package.name, {}).values()),
         )
 
     def _offenders(self, changes: Changes) -> list[P]:

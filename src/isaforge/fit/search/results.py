@@ -92,7 +92,7 @@ class Unfit:
     conflict: str | None = None
     """The solver's account of what rules that build out."""
     own_builds: tuple[str, ...] = ()
-    """The project's own builds for old CPUs that were tried."""
+    """Why each of the project's own builds for old CPUs does not help."""
 
 
 @dataclass(frozen=True)

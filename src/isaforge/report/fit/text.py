@@ -60,8 +60,8 @@ def _show_unfit(fit: Fit, part: Part[Candidate], unfit: Unfit) -> None:
         say(f"  {name} {unfit.runs.version} runs, but is ruled out: {unfit.conflict}")
     elif unfit.tried:
         say(f"  No release of {name} was found to run. Audited: {', '.join(unfit.tried)}.")
-    if unfit.own_builds:
-        say(f"  Its builds for older CPUs do not help: {', '.join(unfit.own_builds)}.")
+    for shortcoming in unfit.own_builds:
+        say(f"  Its build for older CPUs does not help: {shortcoming}.")
     for step in ways_round(fit, part, unfit):
         terminal.next_step(step)
 
@@ -143,7 +143,7 @@ def _verdict(fit: Fit) -> Text:
     if any(each.runs == "no" for each in fit.imports or ()):
         return styled(f"The result does not run on {where}.", BAD)
     sentence = f"{lead}{running} of {counted(len(outlooks), 'package')} will run on {where}."
-    return styled(sentence, BAD if fit.fails else UNSURE if fit.unaudited else GOOD)
+    return styled(sentence, BAD if fit.fails else UNSURE if fit.is_incomplete else GOOD)
 
 
 def _action(fit: Fit) -> str:
