@@ -204,7 +204,8 @@ def test_a_python_lock_gives_the_wheels_that_the_target_installs(project, name):
         ("uv.lock", "version = 1\n[[package]]\nname = 'x'\n", "'source' is missing"),
         (
             "uv.lock",
-            "version = 1\n[[package]]\nname = 'x'\nsource.virtual = '.'\ndependencies = [{name = 'y'}]",
+            "version = 1\n[[package]]\nname = 'x'\nsource.virtual = '.'\n"
+            "dependencies = [{name = 'y'}]",
             "'y' is missing",
         ),
         ("pylock.toml", "lock-version = '1.0'\n", "lists no packages"),

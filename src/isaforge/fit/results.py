@@ -77,7 +77,7 @@ class Fit:
 
     @property
     def is_incomplete(self) -> bool:
-        """Whether something was not audited, or failed to import for a reason other than the CPU."""
+        """Whether something was not audited, or failed to import whatever the CPU."""
         return bool(self.unaudited) or any(each.runs == "unsure" for each in self.imports or ())
 
     @property

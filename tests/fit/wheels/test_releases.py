@@ -1,12 +1,15 @@
 """Which release is taken, and from where."""
 
 import io
+import re
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from support.extensions import Environment
+from support.programs import pypi_wheel, run
 from support.server import serving
 from support.wheel_index import changes, fit, fit_json, isolate, versions
 
@@ -67,6 +70,35 @@ def test_the_commands_that_build_it_are_given_where_there_is_a_source(index):
     add_sdist(index, "demo", "1.0", "core.c")
     FILE.write_text("demo\n")
     assert "isaforge init demo==1.0 -o demo.yaml && " in fit(FILE, *CORE2, status=1).stdout
+
+
+@pytest.fixture
+def setuptools_folder():
+    return pypi_wheel("setuptools", "80.9.0").parent
+
+
+@pytest.mark.slow
+def test_the_commands_that_build_it_work_as_printed(setuptools_folder, index, tmp_path):
+    source = tmp_path / "demo-1.0"
+    source.mkdir()
+    (source / "pyproject.toml").write_text(
+        '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+        '[project]\nname = "demo"\nversion = "1.0"\nlicense = "MIT"\n'
+        '[tool.setuptools]\next-modules = [{name = "demo", sources = ["demo.c"]}]\n'
+    )
+    (source / "demo.c").write_text(
+        '#include <Python.h>\nstatic PyModuleDef module = {PyModuleDef_HEAD_INIT, "demo"};\n'
+        "PyMODINIT_FUNC PyInit_demo(void) { return PyModule_Create(&module); }\n"
+    )
+    index.add("demo", "1.0", 3)
+    sdist = shutil.make_archive(index.folder / "demo/demo-1.0", "gztar", tmp_path, source.name)
+    index.link("demo", Path(sdist))
+    FILE.write_text("demo\n")
+    advice = re.search(r"Next: build it.*?: (.*)", fit(FILE, *CORE2, status=1).stdout)[1]
+    environment = Environment(tmp_path / "env")
+    variables = {"VIRTUAL_ENV": environment.folder, "PIP_FIND_LINKS": setuptools_folder}
+    run("sh", "-c", advice, env=variables)
+    assert environment.output("import demo; print('imported')", model="core2duo") == "imported"
 
 
 def test_the_targets_python_and_glibc_choose_the_wheels(index):

@@ -158,11 +158,13 @@ class _Search(Generic[P]):
 
     def _unfit(self, package: P, environment: tuple[P, ...]) -> Unfit:
         graph = {each.name: set(self._backend.dependencies(each)) for each in environment}
+        runs, conflict = self._ruled_out.get(package.name, (None, None))
         return Unfit(
             Cause(package, self._judge(environment)[package]),
             chains_to(package.name, self._backend.requested, graph),
             self._releases_of(package).failed,
-            *self._ruled_out.get(package.name, (None, None)),
+            runs,
+            conflict,
             tuple(self._own_builds.get(package.name, {}).values()),
         )
 

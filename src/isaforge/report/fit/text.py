@@ -40,6 +40,8 @@ def show_plan(fit: Fit) -> None:
 def show_outcome(fit: Fit) -> None:
     if fit.imports is not None:
         _show_imports(fit.imports)
+    if any(part.fitted.unfit for part in fit.parts) and fit.kind != "package":
+        say("While a failing package is installed, any other that tries to import it crashes too.")
     say(_verdict(fit), f" {_action(fit)}".rstrip())
     if step := next_step(fit):
         terminal.next_step(step)
@@ -134,7 +136,9 @@ def _verdict(fit: Fit) -> Text:
     pythons = dict.fromkeys(part.python for part in fit.parts if part.python)
     where += f", with Python {', '.join(pythons)}" if pythons and fit.kind != "environment" else ""
     outlooks = {name: each for part in fit.parts for name, each in part.fitted.outlooks.items()}
-    running = sum(each.runs == "yes" for each in outlooks.values())
+    unfit = (each for part in fit.parts for each in part.fitted.unfit)
+    sunk = {name for each in unfit for chain in each.chains for name in chain}
+    running = sum(each.runs == "yes" and name not in sunk for name, each in outlooks.items())
     lead = (
         "With these changes, "
         if any(part.fitted.changes for part in fit.parts) or fit.steps
