@@ -79,6 +79,7 @@ def audit_binary(
         half_precision=half_precision - dormant,
         hazards=hazards_in(case),
         doubts=doubts_in(case),
+        notes=guards.notes,
     )
 
 

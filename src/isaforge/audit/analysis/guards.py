@@ -32,6 +32,15 @@ class Guards:
         found = {guard: self.evaluator.evaluate(guard) for guard in self._near_kernels}
         return {guard: evaluation for guard, evaluation in found.items() if evaluation}
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        total = len(self._near_kernels)
+        if not (left := total - len(self.evaluations)):
+            return ()
+        return (
+            f"{left} of {total} CPU checks near kernels were not evaluated, and are taken to be right",
+        )
+
     def governed(self, function: int) -> set[int]:
         """The addresses of the instructions that a function's check may keep a CPU from.
 

@@ -26,6 +26,7 @@ _MANGLED = ("_Z", "_R", "?")
 _TELLS_OF_THE_CPU = re.compile(
     r"cpu_?(id|info|feature|flag|support|model|has|cap|indicator|isa|arch|type|ext)"
     r"|(have|has|supports?|check|detect)_?(sse|avx|simd|isa\b)"
+    r"|(with|is)_cpu_|may_?i_?use"
     r"|ia32cap|hardwaresupport|supportedtargets|chosentarget|isa_available|target_\w*flags"
     r"|processorfeaturepresent|xstatefeatures|^sysctlbyname$"
 )

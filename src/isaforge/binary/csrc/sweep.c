@@ -57,16 +57,33 @@ static void add_row(Sweep *self, uint64_t start, uint64_t end, Form traits, size
 /* A longer branch is a jump to another function, as in portable.py. */
 enum { LONGEST_BRANCH = 8192 };
 
+/* Whether one of the references from `first` on is a branch to `address`. */
+static bool is_branched_to(const Sweep *self, size_t first, uint64_t address)
+{
+    uint64_t wanted = address << KIND_BITS | kind_of_reference(BRANCHES);
+    for (size_t i = self->references.count; i > first; i--)
+        if (self->references.items[i - 1] == wanted)
+            return true;
+    return false;
+}
+
 /* Sweep one function, and return where it ends. */
 static uint64_t sweep_function(Sweep *self, uint64_t start, uint64_t limit, bool listed)
 {
     Form traits = {.low = listed ? 0 : UNLISTED}, sure = traits;
     size_t first = self->references.count, sure_count = first;
-    uint64_t at = start, furthest = start;
-    bool finished = false;
+    uint64_t at = start, furthest = start, returned = 0;
+    bool finished = false, may_part = !listed;
     while (at < limit && !(finished && !listed)) {
         Shape shape;
         const Form *form = decode(&self->decoder, at, limit, &shape);
+        if (returned && form->role != PADS) {
+            if (!is_branched_to(self, first, at)) {
+                at = returned;
+                break;
+            }
+            returned = 0;
+        }
         if (form->role == INVALID) {
             traits = sure;
             traits.low |= UNDECODED;
@@ -89,6 +106,8 @@ static uint64_t sweep_function(Sweep *self, uint64_t start, uint64_t limit, bool
             sure = traits;
             sure_count = self->references.count;
             finished = furthest < at;
+            may_part &= form->role == STOPS || shape.target != NO_TARGET;
+            returned = may_part && form->role == STOPS ? at : 0;
         }
     }
     add_row(self, start, at, traits, first);

@@ -69,13 +69,20 @@ class _Sweeper:
     def function(self, start: int, limit: int, *, listed: bool = False) -> int:
         """Sweep one function, and return where it ends.
 
-        One that is not listed ends at the first jump or return that no branch passes. On meeting
+        One that is not listed ends at the first jump or return that no branch passes. It also
+        ends at a return, unless a branch or a table of cases can lead to what follows. On meeting
         data, what was found since the last jump or return is dropped: it was data too.
         """
         traits = sure = 0 if listed else UNLISTED
         references: list[int] = []
         sure_count, at, furthest = 0, start, start
+        returned, may_part = 0, not listed
         for instruction, bits, role in self._decode(start, limit):
+            if returned and role != Role.PADS:
+                if at << KIND_BITS | Edge.CALL not in references:
+                    at = returned
+                    break
+                returned = 0
             if role == Role.INVALID:
                 traits = sure | UNDECODED
                 del references[sure_count:]
@@ -90,6 +97,8 @@ class _Sweeper:
                     furthest = target
             if role in (Role.JUMPS, Role.STOPS):
                 sure, sure_count = traits, len(references)
+                may_part &= role == Role.STOPS or target is not None
+                returned = at if may_part and role == Role.STOPS else 0
                 if not listed and furthest < at:
                     break
         outward = [

@@ -140,6 +140,8 @@ class Run:
             return v.constant(HEAP.start + self._objects * _OBJECT_SPACING)
         if name == "IsProcessorFeaturePresent":
             return library.windows_feature(state, arguments[0], processors)
+        if name == "__x86_get_cpuid_feature_leaf":
+            return library.glibc_leaf(state, arguments[0], processors)
         if reads_cpuinfo and name == "strstr":
             return library.found_in_cpuinfo(state, arguments[1], processors)
         is_modelled = name in library.MODELS and not reads_cpuinfo

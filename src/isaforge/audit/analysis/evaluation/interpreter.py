@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from heapq import heappop, heappush
+from operator import and_
 from typing import NamedTuple, Protocol
 
 from iced_x86 import FlowControl
@@ -36,6 +38,8 @@ class Use(NamedTuple):
     """For each branch on an answer that leads here, the lanes that it lets by."""
     doubted: Lanes = 0
     """Those of the `lanes` that come here only if an answer that is not known sends them."""
+    sent: Lanes = 0
+    """Those that a branch on an answer leaves no other way."""
 
     def behind(self, gates: Iterable[Lanes], doubted: Lanes = 0) -> Use:
         return self._replace(gates=self.gates.union(gates), doubted=self.doubted | doubted)
@@ -212,13 +216,17 @@ class Interpreter:
         blocks = self._blocks
         gates: dict[int, set[Lanes]] = {}
         doubted: dict[int, Lanes] = {}
+        sent: dict[int, Lanes] = {}
         inevitable = blocks.inevitable(self._dead_ends) if self._ways else {}
         for block, ways in self._ways.items():
             for lanes in set(ways.values()):
                 taken = [way for way in ways if ways[way] == lanes]
                 region = blocks.controlled(block, taken, inevitable)
                 self._surroundings.spend(len(region) // _BLOCKS_TO_A_STEP)
+                ahead = reduce(and_, (inevitable.get(way, 0) for way in taken))
                 for each in region:
+                    if ahead > 0 and ahead >> blocks.rank[each] & 1:
+                        sent[each] = sent.get(each, 0) | lanes
                     doubted[each] = doubted.get(each, 0) | self._undecided[block]
                     gates.setdefault(each, set()).update([lanes] if lanes else [])
         trace = Trace(self._returned, [], set())
@@ -227,10 +235,12 @@ class Interpreter:
             is_independent = live == self._entering and block not in gates
             for step in blocks.steps[block]:
                 site = self._calls.get(step.address)
-                uses = [Use(self._function, step, live)] * bool(step.traits & ANY_FEATURE)
-                trace.uses += (
-                    use.behind(passed, unsure) for use in uses + (site.uses if site else [])
-                )
+                uses = [Use(self._function, step, live)] if step.traits & ANY_FEATURE else []
+                for use in uses + site.uses if site else uses:
+                    # A use with gates of its own comes from inside a call.
+                    is_here = not use.gates and (use.step is None or use.step is step)
+                    placed = use._replace(sent=sent.get(block, 0)) if is_here else use
+                    trace.uses.append(placed.behind(passed, unsure))
                 if is_independent and not (site and site.passes_answer):
                     trace.independent.add(step.address)
         return trace

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from isaforge.audit.analysis.evaluation import values as v
 from isaforge.audit.analysis.evaluation.processors import Processors
-from isaforge.audit.analysis.evaluation.state import State
+from isaforge.audit.analysis.evaluation.state import HEAP, State
 from isaforge.audit.analysis.evaluation.values import UNKNOWN, ZERO, Lanes, Value
 from isaforge.audit.analysis.evaluation.vectors import copy_memory
 from isaforge.isa.features import feature_named
@@ -21,6 +21,7 @@ CALLS_ONCE = ("pthread_once", "call_once")
 """These call their second argument."""
 
 _LONGEST_STRING = 64
+_GLIBC_LEAVES = {0: 1, 1: 7, 2: 0x80000001}
 _WINDOWS_FEATURES = {
     13: "sse3",
     14: "cx16",
@@ -42,6 +43,17 @@ def found_in_cpuinfo(state: State, words: Value, processors: Processors) -> Valu
     if address and (feature := text and feature_named(text.decode("latin-1").strip())):
         return v.per_lane(address * (feature in each.reported) for each in processors.among(v.ALL))
     return None
+
+
+def glibc_leaf(state: State, index: Value, processors: Processors) -> Value | None:
+    """What `__x86_get_cpuid_feature_leaf` points at: CPUID's four words, as given and as usable."""
+    number = v.masked(index, 0xFF).number(state.lanes)
+    if number is None or number not in _GLIBC_LEAVES:
+        return None
+    address = HEAP.start + 32 * number
+    for word in range(8):
+        state.store_at(address + 4 * word, 4, processors.cpuid(word % 4, 0, _GLIBC_LEAVES[number]))
+    return v.constant(address)
 
 
 def windows_feature(state: State, number: Value, processors: Processors) -> Value:

@@ -110,7 +110,9 @@ class Variables:
                 writes = self._writes_of(setter)
                 is_lost |= not (writes and writes.is_whole)
                 if writes and writes.words.get(address + self.bias, UNKNOWN).taint & mask:
-                    return self._settled.setdefault(start, writes.words[address + self.bias])
+                    value = writes.words[address + self.bias]
+                    # A bit that every CPU sets is an answer too.
+                    return self._settled.setdefault(start, value._replace(taint=value.taint | mask))
         finally:
             self._settling.remove(start)
         if cell in self._checks.answers and is_lost:

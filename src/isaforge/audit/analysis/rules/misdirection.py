@@ -77,7 +77,9 @@ class Misdirections:
             gates = [gate for gate in use.gates if gate & use.lanes and gate != ALL]
             lanes &= reduce(or_, gates, 0) or ALL
             # Where one way there asks for the feature, the others are a user's own choice.
-            if not lanes or any(not gate & lacking for gate in gates):
+            if any(not gate & lacking for gate in gates):
+                lanes &= use.sent
+            if not lanes:
                 continue
             # What every alternative needs was most likely checked by the guard's caller.
             as_needy = (lanes for other, lanes in needing.items() if not _is_older(other, feature))
