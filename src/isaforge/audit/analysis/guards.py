@@ -38,7 +38,7 @@ class Guards:
         if not (left := total - len(self.evaluations)):
             return ()
         return (
-            f"{left} of {total} CPU checks near kernels were not evaluated, and are taken to be right",
+            f"{left} of {total} CPU checks near kernels were not evaluated, and count as right",
         )
 
     def governed(self, function: int) -> set[int]:

@@ -83,44 +83,57 @@ class Variables:
         """A word, of which only the bits of `mask` matter: those of the variable at `start`."""
         if start in self._settled:
             return self._settled[start]
-        address = start - start % 8
-        setters = self._setters(start)
-        cell = self._graph.node_at(start)
-        is_own = reader in setters or (cell is not None and self._may_set(reader, cell))
-        if reader in self._constructors and setters:
-            is_own |= self._called_by(reader).issuperset(setters)
+        address, cell = start - start % 8, self._graph.node_at(start)
+        setters, is_own = self._setters(start), self._may_set(reader, start)
         if start in self._settling:
             return UNKNOWN if is_own else UNKNOWN_ANSWER
-        if is_own:  # its helpers and its callers set the variable only together with it
-            family = {reader, *self._called_by(reader)}
-            setters = [e for e in setters if e not in family and reader not in self._called_by(e)]
-        if (
-            cell is not None
-            and reader in self._checks.asking
-            and reader in self._graph.sources(cell, Edge.WRITE)
-        ):
-            # It can fill the variable in by itself, so only loading need have come first.
-            setters = [each for each in setters if each in self._constructors]
-        if cell not in self._checks.answers and setters and self._checks.asking.isdisjoint(setters):
+        if is_own:
+            setters = [each for each in setters if self._may_come_first(each, reader, start)]
+        is_answer = cell in self._checks.answers
+        if setters and not is_answer and self._checks.asking.isdisjoint(setters):
             return UNKNOWN_ANSWER  # too far from any check to be worth the steps
-        self._settling.add(start)
-        try:
-            is_lost = len(setters) > thresholds.SETTERS_TRIED or not (setters or is_own)
-            for setter in setters[: thresholds.SETTERS_TRIED]:
-                writes = self._writes_of(setter)
-                is_lost |= not (writes and writes.is_whole)
-                if writes and writes.words.get(address + self.bias, UNKNOWN).taint & mask:
-                    value = writes.words[address + self.bias]
-                    # A bit that every CPU sets is an answer too.
-                    return self._settled.setdefault(start, value._replace(taint=value.taint | mask))
-        finally:
+        is_lost = len(setters) > thresholds.SETTERS_TRIED or not (setters or is_own)
+        for setter in setters[: thresholds.SETTERS_TRIED]:
+            self._settling.add(start)
+            writes = self._writes_of(setter)
             self._settling.remove(start)
-        if cell in self._checks.answers and is_lost:
+            is_lost |= not (writes and writes.is_whole)
+            value = v.masked(
+                writes.words.get(address + self.bias, UNKNOWN) if writes else UNKNOWN, mask
+            )
+            # The reader's own helper may need its arguments to do better.
+            if value.taint and not (value.unknown and is_own and setter in self._called_by(reader)):
+                # A bit that every CPU sets is an answer too.
+                return self._settled.setdefault(start, value._replace(taint=mask))
+        if is_answer and is_lost:
             return UNKNOWN_ANSWER
-        if reader in self._constructors and is_own:
+        if is_own and reader in self._constructors:
             return self.initial(address)
         value = self._default(address, mask, cell)
         return value if is_own else self._settled.setdefault(start, value)
+
+    def _may_set(self, function: int, start: int) -> bool:
+        setters = self._setters(start)
+        if function in self._constructors and setters and self._called_by(function) >= set(setters):
+            return True
+        cells = self._graph.cells_between(start, start + 1)
+        is_taker = function in self._checks.asking and any(
+            function in self._takers(c) for c in cells
+        )
+        return function in setters or is_taker or self._writes_directly(function, start)
+
+    def _writes_directly(self, function: int, start: int) -> bool:
+        cells = self._graph.cells_between(start, start + 1)
+        return any(function in self._graph.sources(cell, Edge.WRITE) for cell in cells)
+
+    def _may_come_first(self, setter: int, reader: int, start: int) -> bool:
+        """Whether a setter may have run apart from, and before, a reader that is a setter too."""
+        if setter == reader or reader in self._called_by(setter):
+            return False
+        if setter in self._called_by(reader):
+            return reader not in self._constructors and reader not in self._checks.probes
+        is_able = reader in self._checks.asking and self._writes_directly(reader, start)
+        return setter in self._constructors or not is_able
 
     def _default(self, address: int, mask: int, cell: int | None) -> Value:
         """A pointer that nothing sets is as it was, and so is a mask that lets everything by."""
@@ -161,10 +174,6 @@ class Variables:
 
         direct = callees(function)
         return direct.union(*map(callees, direct & self._checks.asking)) - {function}
-
-    def _may_set(self, function: int, cell: int) -> bool:
-        is_taker = function in self._checks.asking and function in self._takers(cell)
-        return is_taker or function in self._graph.sources(cell, Edge.WRITE)
 
     def _find_takers(self, cell: int) -> list[int]:
         """The functions that take a variable's address, directly or from a slot."""

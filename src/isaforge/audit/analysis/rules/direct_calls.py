@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import filterfalse, islice, pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 
 from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.exposure import Exposure
@@ -180,6 +180,13 @@ class DirectCalls:
         slot = self._graph.address(self._program.through_stubs(node))
         return slot not in self._program.image.imports
 
+    def _is_only_for_callers(self, export: int) -> bool:
+        """Whether an export is no kernel, and is not one that the file itself may choose."""
+        program = self._program
+        if program.is_kernel(export) or self._graph.sources(export):
+            return False
+        return not program.is_named_for_cpu(export)
+
     def _afford(self, function: int) -> bool:
         self._budget -= self._graph.size(function)
         return self._budget >= 0
@@ -195,5 +202,5 @@ class DirectCalls:
         elif len(program.featured) <= thresholds.FEW_KERNELS:
             found.update(exposure.interface)
         elif exposure.has_few_kernels:
-            found.update(filterfalse(program.is_kernel, exposure.interface))
+            found.update(filter(self._is_only_for_callers, exposure.interface))
         return found
