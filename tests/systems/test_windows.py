@@ -83,7 +83,7 @@ def test_audit_gives_the_verdicts_that_it_gives_on_linux(windows, wheels, tmp_pa
     shown = windows.isaforge("audit", folder, "--html", folder / "report.html")
     assert "slower without its C extension" not in shown.stderr
     assert all("Räder für 旧" in each["path"] for each in found["artifacts"])
-    assert "AVX2" in (folder / "report.html").read_text()
+    assert "FMA" in (folder / "report.html").read_text()
 
 
 def test_audit_reads_an_environment(windows, wheels, tmp_path):
