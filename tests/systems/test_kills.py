@@ -137,7 +137,8 @@ def test_bump(spec):
     survives_kills(spec.parent, "bump", spec, "2.0")
 
 
-@pytest.mark.parametrize("options", [[], slow(["--ci", "github"]), slow(["--feedstock"])])
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [[], ["--ci", "github"], ["--feedstock"]])
 def test_generate(spec, tmp_path, options):
     survives_kills(tmp_path / "out", "generate", spec, "-o", tmp_path / "out", *options)
 
