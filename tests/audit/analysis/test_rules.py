@@ -123,6 +123,21 @@ def test_a_rule_finds_what_no_other_does(tmp_path, monkeypatch, name):
     assert feature not in audit_binary(library).requires
 
 
+@pytest.mark.parametrize(("before", "after"), [(USE["popcnt"], "nop"), ("nop", USE["popcnt"])])
+def test_an_instruction_that_was_moved_ahead_of_its_check_is_required(tmp_path, before, after):
+    busy = [f"call other{n}@PLT" for n in range(9)]
+    ask = ASK.replace("$7", "$1").replace("%ebx, %eax", "%ecx, %eax")
+    source = variables("has") + constructor(
+        "f", ask, "shr $23, %eax; and $1, %eax; mov %al, has(%rip)", *busy
+    )
+    source += table([f"{before}; " + either("cmpb $0, has(%rip)", after)]) + function(
+        "Run", calling()
+    )
+    assert audit_binary(assemble(tmp_path, source)).requires == (
+        {"popcnt"} if after == "nop" else set()
+    )
+
+
 def remembering(count):
     """A right check, which keeps its answer among other variables."""
     names = [f"kept{n}" for n in range(count)]

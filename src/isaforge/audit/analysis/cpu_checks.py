@@ -16,6 +16,8 @@ from isaforge.isa.features import CONDA_FLOOR
 
 _RECORD_SIZE = 32
 _WIDEST_STORE = 8
+_BUSY = 8
+"""In callees."""
 _NEAR = 6
 """Nodes on the way from a guard to a kernel, stubs and slots included."""
 
@@ -60,6 +62,10 @@ class CpuChecks:
             newest -= found
             found |= newest
         return found
+
+    def is_busy_probe(self, function: int) -> bool:
+        """Whether a probe has much other business, such as starting an allocator."""
+        return function in self.probes and self._graph.callee_counts[function] > _BUSY
 
     def is_read_by_reporter(self, cell: int | None) -> bool:
         readers = [] if cell is None else self.program.users(cell, Edge.READ)

@@ -40,9 +40,20 @@ class TooLongError(Exception):
 
 
 class Run:
-    """The variables at `first_time` hold their initial values, as on a first call."""
+    """The variables at `first_time` hold their initial values, as on a first call.
 
-    def __init__(self, evaluator: Evaluator, root: int, first_time: Collection[int] = ()) -> None:
+    A run that is `alone` waits for no other evaluation, and follows only the calls to probes.
+    """
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        root: int,
+        first_time: Collection[int] = (),
+        *,
+        alone: bool = False,
+    ) -> None:
+        self._alone = alone
         self._evaluator, self._root, self._first_time = evaluator, root, first_time
         self._program, self._checks = evaluator.program, evaluator.checks
         self._graph, self._variables = self._program.graph, evaluator.variables
@@ -100,6 +111,9 @@ class Run:
         if not self._graph.is_function(node):
             return self._call_import(state, self._graph.address(node), call)
         call.uses.append(Use(node, None, state.lanes))
+        if self._alone:
+            is_followed = node in self._checks.probes and self._can_follow(node)
+            return self._follow(state, node, call) if is_followed else self._skip(state, call)
         if self._is_check(node):
             if self._needs_context(state, node) and self._can_follow(node):
                 return self._follow(state, node, call)
@@ -232,7 +246,8 @@ class Run:
         if own >= IMPORTS:
             return self._evaluator.imported_variable(own - IMPORTS)
         if address not in self.read:
-            word = self._variables.word(own, self._root)
+            is_unknown = self._alone and self._variables.holds(own)
+            word = UNKNOWN if is_unknown else self._variables.word(own, self._root)
             if address in self._first_time:
                 word = v.inserted(self._variables.initial(own), word, word.taint)
             self.read[address] = word

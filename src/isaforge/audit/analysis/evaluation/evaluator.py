@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.cpu_checks import CpuChecks
@@ -31,6 +32,8 @@ class Evaluation:
     results: tuple[Value, Value]
     writes: Writes
     returning: Lanes
+    gates: frozenset[Lanes] = frozenset()
+    """For each way out of its own branches on an answer, the lanes that take it."""
 
 
 class Evaluator:
@@ -46,6 +49,7 @@ class Evaluator:
         self._evaluations: dict[int, Evaluation | None] = {}
         self._blocks: dict[int, Blocks] = {}
         self._depth = 0
+        self._own_writes = cache(self._writes_alone)
         self.too_long: set[int] = set()
         """The functions that an evaluation was following when it ran out of steps."""
         self.steps_left = thresholds.STEPS_A_FILE
@@ -82,14 +86,14 @@ class Evaluator:
         is_answer = any(name in self.answers or tells_of_the_cpu(name) for name in names)
         return UNKNOWN_ANSWER if is_answer else UNKNOWN
 
-    def _evaluate(self, function: int) -> Evaluation:
-        run = Run(self, function)
+    def _evaluate(self, function: int, *, alone: bool = False) -> Evaluation:
+        run = Run(self, function, alone=alone)
         trace = run.trace()
         written = _variables_in(trace.returned)
         # One that keeps its answer for next time is followed through its first call.
         found = ((run.read.get(at, v.ZERO), value) for at, value in written.items())
         if any(value.taint & old.unknown & ~old.taint for old, value in found):
-            trace = Run(self, function, written).trace()
+            trace = Run(self, function, written, alone=alone).trace()
         return self._sum_up(trace)
 
     def _sum_up(self, trace: Trace) -> Evaluation:
@@ -108,7 +112,9 @@ class Evaluator:
             pointers.add(first)
         uses = [*trace.uses, *self._choices(state, pointers)]
         writes = Writes(words, is_whole=not state.leaked)
-        return Evaluation(uses, trace.independent, (first, second), writes, state.lanes)
+        return Evaluation(
+            uses, trace.independent, (first, second), writes, state.lanes, trace.gates
+        )
 
     def _choices(self, state: State, pointers: set[Value]) -> Iterator[Use]:
         """The functions and tables that these point at, each for some CPUs."""
@@ -124,7 +130,15 @@ class Evaluator:
             return None
         return self.program.through_stubs(node) if graph.is_function(node) else node
 
+    def _writes_alone(self, function: int) -> Writes | None:
+        """What a function writes, leaving out what its other business does."""
+        with suppress(TooLongError):
+            return Writes(self._evaluate(function, alone=True).writes.words, is_whole=False)
+        return None
+
     def _writes_of(self, function: int) -> Writes | None:
+        if self.checks.is_busy_probe(function):
+            return self._own_writes(function)
         evaluation = self.evaluate(function)
         return evaluation.writes if evaluation else None
 

@@ -65,6 +65,7 @@ class Trace:
     uses: list[Use]
     independent: set[int]
     """The addresses of the instructions that run whatever the CPU is."""
+    gates: frozenset[Lanes]
 
 
 class Interpreter:
@@ -229,7 +230,8 @@ class Interpreter:
                         sent[each] = sent.get(each, 0) | lanes
                     doubted[each] = doubted.get(each, 0) | self._undecided[block]
                     gates.setdefault(each, set()).update([lanes] if lanes else [])
-        trace = Trace(self._returned, [], set())
+        taken_by = frozenset(lanes for ways in self._ways.values() for lanes in ways.values())
+        trace = Trace(self._returned, [], set(), taken_by)
         for block, live in self._live.items():
             unsure, passed = doubted.get(block, 0), frozenset(gates.get(block, ()))
             is_independent = live == self._entering and block not in gates

@@ -161,10 +161,11 @@ class Variables:
         ])  # fmt: skip
         first = list(found)[: 4 * thresholds.SETTERS_TRIED]
         helpers = set().union(*map(self._called_by, first))
-        outer = [each for each in first if each not in helpers]
-        return sorted(outer, key=lambda each: each not in self._constructors) + [
-            each for each in first if each in helpers
-        ]
+        # A helper may need its arguments, so its callers come before it, unless it is cheap.
+        return sorted(
+            first,
+            key=lambda f: (not checks.is_busy_probe(f), f in helpers, f not in self._constructors),
+        )
 
     def _near_callees(self, function: int) -> set[int]:
         """What a function calls, directly or through one other that asks about the CPU."""

@@ -13,7 +13,7 @@ from isaforge.audit.analysis.exposure import Exposure
 from isaforge.audit.analysis.rules.direct_calls import DirectCalls
 from isaforge.binary.decoding.forms import Edge, features_in
 from isaforge.binary.flow import Step
-from isaforge.isa.features import level_of, prerequisites
+from isaforge.isa.features import level_features, level_of, prerequisites
 
 _DEPTH = 3
 _LARGEST_WRAPPER = 2000
@@ -86,7 +86,9 @@ class Misdirections:
             has_a_way_round = use.gates and level_of(feature) and served & ~reduce(or_, as_needy)
             if not (use.gates or level_of(feature)):
                 continue  # CPUID also serves as a fence, as for RDTSCP
-            if not is_exposed:  # and so was a feature of no level, such as AES
+            if not is_exposed and not self._asks_too_late(
+                guard, feature, use
+            ):  # and so was a feature of no level, such as AES
                 special = (e for e in self._program.features_of(path[-1]) if not level_of(e))
                 lanes &= self._processors.having(special) if has_a_way_round else 0
             if lanes and (feature, lanes) not in reported:
@@ -94,6 +96,18 @@ class Misdirections:
                 if steps:
                     reported.add((feature, lanes))
                     yield feature, Fault(lanes, path, steps[0], bool(use.gates))
+
+    def _asks_too_late(self, guard: int, feature: str, use: Use) -> bool:
+        """Whether a guard asks for the very feature that it uses in any case.
+
+        A compiler may move inline assembly ahead of its check.
+        """
+        processors = self._processors
+        having = processors.having([feature])
+        if use.gates or use.node != guard or having not in self._evaluations[guard].gates:
+            return False
+        # The same CPUs have AVX2 and BMI2, so a test of one is not told from a test of the other.
+        return all(processors.having([each]) != having for each in level_features(4) - {feature})
 
     def _needs(self, use: Use, path: tuple[int, ...]) -> Iterator[_Need]:
         program, node = self._program, use.node
