@@ -8,6 +8,7 @@ from hypothesis import given, settings, strategies as st
 
 from isaforge.audit.analysis.binary import audit_binary
 from isaforge.base.errors import IsaforgeError
+from isaforge.binary.elf.headers import Headers
 from isaforge.binary.formats import is_binary, map_file, read_image
 from isaforge.binary.symbols import symbol_at
 from isaforge.isa.features import level_features
@@ -104,3 +105,11 @@ def test_a_file_that_is_cut_off_anywhere_is_an_error(module):
 @given(st.data())
 def test_a_damaged_file_gets_a_verdict_or_a_clear_error(module, data):
     assert_verdict_or_clear_error(data.draw(damaged(module)), "ELF")
+
+
+def test_an_unwind_index_without_its_records_is_passed_over(tmp_path):
+    data = bytearray(compile_c(tmp_path, "int run(void) { return 1; }").read_bytes())
+    index = Headers(memoryview(bytes(data))).section_named(".eh_frame_hdr")
+    for row in range(index.offset + 16, index.offset + index.size, 8):
+        data[row : row + 4] = (1 << 30).to_bytes(4, "little")
+    assert "run" in read_image(data).exports.values()

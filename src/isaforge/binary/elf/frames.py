@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from array import array
-from itertools import chain, pairwise
 from operator import add
 
 from isaforge.binary.elf.headers import PT_GNU_EH_FRAME, Headers, whole_rows
@@ -36,14 +35,13 @@ def _indexed_bounds(headers: Headers, index: memoryview, base: int) -> array[int
         return array("Q")
     # There may be a million rows, so they are read a column at a time.
     lowest = min(rows[1::2])
-    starts = array("Q", [base + offset for offset in rows[0::2]])
     if not any(0 <= base + lowest - each.address < each.file_size for each in headers.loads):
-        # The records were stripped and their index was left, so each function ends at the next.
-        return array("Q", chain.from_iterable(pairwise(starts)))
+        return array("Q")  # the records were stripped, and their index was left
     words = whole_rows(headers.mapped(base + lowest, None, "unwind tables"), 4).cast("i")
     if words[(rows[1] - lowest) // 4 + 2] + rows[1] + 8 != rows[0]:
         return array("Q")  # the records have another encoding
     sizes = [words[(record - lowest) // 4 + 3] for record in rows[1::2]]
+    starts = array("Q", [base + offset for offset in rows[0::2]])
     bounds = array("Q", bytes(16 * len(starts)))
     bounds[0::2], bounds[1::2] = starts, array("Q", map(add, starts, sizes))
     return bounds
