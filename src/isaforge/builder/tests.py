@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from isaforge.artifacts.wheel_name import WheelName
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.cpu import lacking
+from isaforge.audit.checks.runs import lacking
 from isaforge.audit.paths import audit_paths
 from isaforge.base.errors import IsaforgeError
 from isaforge.builder.context import ACTIVATE, BuildContext

@@ -8,7 +8,7 @@ from pathlib import Path
 from isaforge.artifacts.environments import active_environment, is_environment
 from isaforge.artifacts.model import Unreadable
 from isaforge.audit.artifact import ArtifactAudit
-from isaforge.audit.checks.cpu import lacking
+from isaforge.audit.checks.runs import lacking
 from isaforge.audit.paths import audit_paths
 from isaforge.audit.wording import evidence_sentence
 from isaforge.base.progress import Progress
