@@ -1,6 +1,7 @@
 """A generated feedstock: what it builds, and what regenerating it keeps."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -13,7 +14,7 @@ from isaforge.spec.reader import read_spec
 from support import bot
 from support.demo import DEMO_SPEC
 from support.feedstocks import copy_shape, level, rendered, snapshot
-from support.programs import ROOT, isaforge, isaforge_json
+from support.programs import ROOT, isaforge, isaforge_json, need, run
 
 FORMATS = ("recipe.yaml", "meta.yaml")
 SOURCE = RemoteSource("https://example.org/v1.0/mandelbrot-1.0.tar.gz", "a" * 64)
@@ -88,6 +89,28 @@ def test_each_build_system_gets_its_levels(system, tmp_path):
     assert numbers(tmp_path / "feedstock") == [0, 100, 200]
     carrier = {"cargo": "RUSTFLAGS", "go": "GOAMD64"}.get(system, "FFLAGS")
     assert carrier in (tmp_path / "feedstock/recipe/build.sh").read_text()
+
+
+def test_a_specs_flags_join_conda_forges_as_text_and_never_outweigh_the_level(tmp_path):
+    environment = {"CFLAGS": '-D"$(touch pwned)" `x` \\', "CXXFLAGS": "-march=native"}
+    generate(
+        replace(SPEC, build=BuildSettings("script", script="env", environment=environment)),
+        tmp_path,
+    )
+    activated = dict.fromkeys(environment, "-march=x86-64-v2")
+    found = run("bash", "recipe/build.sh", cwd=tmp_path, env=activated).stdout.splitlines()
+    assert f"CFLAGS=-march=x86-64-v2 {environment['CFLAGS']}" in found
+    assert "CXXFLAGS=-march=native -march=x86-64-v2" in found
+
+
+def test_the_level_reaches_a_makefile(tmp_path):
+    spec = read_spec(ROOT / "variants/popcount-c.yaml")
+    generate(spec, tmp_path / "feedstock")
+    source = shutil.copytree(spec.source, tmp_path / "source")
+    activated = {"CC": need("gcc"), "CFLAGS": "-march=nocona -O2 -march=x86-64-v2 -pipe"}
+    env = activated | {"PREFIX": tmp_path / "prefix", "CPU_COUNT": 1}
+    run("bash", tmp_path / "feedstock/recipe/build.sh", cwd=source, env=env)
+    assert "popcnt " in run(need("objdump"), "-d", tmp_path / "prefix/bin/popcount").stdout
 
 
 @pytest.mark.parametrize("form", FORMATS)

@@ -99,8 +99,20 @@ def test_a_selectors_spec_says_why_it_has_no_build_recipe(tmp_path):
     assert "isaforge feedstock" in isaforge_json("generate", *command)["warnings"][0]
 
 
+@pytest.mark.parametrize("options", [[], ["--feedstock"]])
+def test_a_patch_that_does_not_apply_is_refused_with_nothing_written(options, tmp_path):
+    (tmp_path / "old.patch").write_text("--- a/LICENSE\n+++ b/LICENSE\n@@ -1 +1 @@\n-no\n+yes\n")
+    source = f"path: {SPEC.source}\n  patches: [old.patch]"
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(DEMO_SPEC.read_text().replace("path: ../examples/mandelbrot", source))
+    told = isaforge("generate", spec, "-o", tmp_path / "out", *options, status=2).stderr
+    assert "does not apply" in " ".join(told.split()) and not (tmp_path / "out").exists()
+
+
 def test_a_patch_is_copied_byte_for_byte(tmp_path):
-    (patch := tmp_path / "latin.patch").write_bytes(b"+caf\xe9\r\n")
+    (patch := tmp_path / "latin.patch").write_bytes(
+        b"--- /dev/null\n+++ b/x\n@@ -0,0 +1 @@\n+caf\xe9\r\n"
+    )
     spec = replace(SPEC, patches=(patch,))
     assert plan_generation(spec, generate(spec, tmp_path / "out")).is_current
     assert (tmp_path / "out/conda-build/patches/latin.patch").read_bytes() == patch.read_bytes()

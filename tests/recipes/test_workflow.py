@@ -153,6 +153,7 @@ def test_an_archive_is_unpacked_and_patched_and_keeps_its_settings(project):
     patch.write_text("--- a/README.md\n+++ b/README.md\n@@ -1 +1 @@\n-old\n+new\n")
     options = options_at(2, replace(project, source=root / archive, patches=(patch,)))
     assert (options["readme"], options["environment"]["WITH_LZO"]) == ("new\n", "yes")
+    run(need("actionlint"), root / "made" / WORKFLOW)
 
 
 def test_the_manuals_step_adds_a_level_to_a_workflow(project):
@@ -189,7 +190,7 @@ def test_gcc_10_compiles_each_level(tmp_path):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"pythons": ("3.10", "3.14t"), "glibc": "2.17", "patches": (DEMO_SPEC,)},
+        {"pythons": ("3.10", "3.14t"), "glibc": "2.17"},
         {"build": BuildSettings("cargo"), "pythons": ()},
         {
             "source": RemoteSource("https://example.org/a.tar.gz", "0" * 64),

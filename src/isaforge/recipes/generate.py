@@ -15,6 +15,7 @@ from isaforge.conda.package import Package
 from isaforge.levels.names import LEVEL_GATE
 from isaforge.recipes.conda import RECIPES, Site
 from isaforge.recipes.manifest import manifest_text, read_manifest
+from isaforge.recipes.sources import try_patches
 from isaforge.recipes.wheels import wheel_files
 from isaforge.recipes.workflow import github_workflow
 from isaforge.spec.model import SelectorSpec, Spec
@@ -64,7 +65,7 @@ def plan_generation(spec: Spec | SelectorSpec, folder: Path, ci: str | None = No
         for name in changed + obsolete
         if name in present and present[name] != written.get(name)
     ]
-    warnings = ("; ".join(NO_BUILD_RECIPE),) * isinstance(spec, SelectorSpec)
+    warnings = try_patches(spec) if isinstance(spec, Spec) else ("; ".join(NO_BUILD_RECIPE),)
     return Generation(folder, files, tuple(changed), tuple(obsolete), tuple(foreign), (), warnings)
 
 

@@ -10,9 +10,13 @@ from urllib.parse import quote, urljoin
 
 from packaging.utils import canonicalize_name
 
+from isaforge.base.errors import IsaforgeError
 from isaforge.base.files import sha256_of
+from isaforge.base.scratch import scratch_folder
 from isaforge.recipes.formats import RecipeFormat
 from isaforge.spec.model import RemoteSource, Spec
+from isaforge.spec.patches import apply_patches
+from isaforge.spec.source import copy_source
 
 # PyPI and its mirrors file an sdist under its hash, from which the next release's cannot be told.
 _HASHED_SDIST = re.compile(r"https?://.+/\w\w/\w\w/[\da-f]{60}/(?P<file>(?P<project>[^/]+)-[^/-]+)")
@@ -43,6 +47,19 @@ def patch_files(spec: Spec) -> dict[str, str]:
         f"patches/{'' if are_distinct else f'{number}-'}{patch.name}": _as_text(patch)
         for number, patch in enumerate(spec.patches, start=1)
     }
+
+
+def try_patches(spec: Spec) -> tuple[str, ...]:
+    """Raises if one does not apply. Returns a warning if the source cannot be had to try them."""
+    if not spec.patches:
+        return ()
+    with scratch_folder() as scratch:
+        try:
+            copy_source(spec.source, scratch / "source")
+        except IsaforgeError as error:
+            return (f"the patches were not tried: {error.message}",)
+        apply_patches(spec.patches, scratch / "source")
+    return ()
 
 
 def is_on_pypi(source: Path | RemoteSource) -> bool:

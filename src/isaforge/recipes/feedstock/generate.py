@@ -25,6 +25,7 @@ from isaforge.recipes.formats import FORMATS, META_YAML, RECIPE_YAML, RecipeForm
 from isaforge.recipes.generate import MANIFEST, NO_BUILD_RECIPE, Generation, digest, read_files
 from isaforge.recipes.manifest import read_manifest
 from isaforge.recipes.scripts import skips_windows
+from isaforge.recipes.sources import try_patches
 from isaforge.spec.model import SelectorSpec, Spec
 
 SETTINGS = "conda-forge.yml"
@@ -87,7 +88,7 @@ def plan_feedstock(
         obsolete=tuple(name for name in present if name not in files),
         foreign=tuple(sorted(edited - settled)),
         kept=tuple(sorted(edited & settled)),
-        warnings=(*warnings, *advice(spec)),
+        warnings=(*warnings, *try_patches(spec), *advice(spec)),
         manifest=(_MANIFEST, digests),
     )
 

@@ -82,6 +82,7 @@ def _without_levels(
         "skip": " or ".join(_skips(spec, form)),
         "script": (script := _one_line_script(spec, form)),
         "names_version": names_version,
+        "in_quotes": lambda text: re.sub(r'["$`\\]', r"\\\g<0>", text),
         "module_licenses": _MODULE_LICENSES,
     }
     names = {form.file: form.file}
