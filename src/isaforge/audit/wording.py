@@ -57,7 +57,9 @@ def need_phrase(features: frozenset[str]) -> str:
 def hazard_phrase(hazard: Hazard) -> str:
     """`a CPU with AVX and without BMI1`"""
     lacked = display([hazard.evidence.feature, *leading(hazard.without)])
-    having = f" with {display(leading(hazard.having))} and" if hazard.having else ""
+    # A whole CPU's features would bury the few that matter.
+    asked = sorted(leading(hazard.having), key=lambda each: -(level_of(each) or 0))[:3]
+    having = f" with {display(asked)} and" if asked else ""
     return f"a CPU{having} without {lacked}"
 
 

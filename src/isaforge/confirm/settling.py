@@ -176,4 +176,6 @@ def _with_crash(audit: ArtifactAudit, crash: Crash, target: Exercise, cpu: Cpu) 
         )
         for feature in sorted(crash.missing - seen)
     ]
-    return replace(audit, hazards=(*hazards, *audit.hazards))
+    return replace(
+        audit, hazards=(*hazards, *audit.hazards), dispatched=audit.dispatched - crash.missing
+    )

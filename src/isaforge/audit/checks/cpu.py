@@ -56,8 +56,12 @@ def check_cpu(audit: ArtifactAudit, cpu: Cpu, lock: str | None = None) -> Iterat
         yield from (_doubted(audit, each, cpu, lock) for each in doubts_on(audit, cpu))
     yield from _unread(audit, must_run=True)
     yield from _unsettled(audit, crashes=verdict.runs == "no")
-    yield from check_side_needs(audit, cpu.lacks)
-    yield from _unused(audit, cpu.lacks)
+
+    def unmet(features: frozenset[str]) -> frozenset[str]:
+        return cpu.lacks(features) - verdict.lacks
+
+    yield from check_side_needs(audit, unmet)
+    yield from _unused(audit, unmet)
 
 
 def check_host(audit: ArtifactAudit, host: Cpu, lock: str | None = None) -> Iterator[Finding]:

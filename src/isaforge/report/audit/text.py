@@ -18,9 +18,9 @@ from isaforge.audit.checks.gpu import (
     runs_on_gpu,
     target_names,
 )
-from isaforge.audit.checks.runs import OBSERVED, doubts_on, lacking, runs_on
+from isaforge.audit.checks.runs import doubts_on, lacking, runs_on
 from isaforge.audit.findings import Finding
-from isaforge.audit.results import BinaryAudit, Hazard
+from isaforge.audit.results import BinaryAudit
 from isaforge.audit.review import Review, Target
 from isaforge.audit.wording import cpu_phrase, hazard_phrase, need_phrase, promise_phrase
 from isaforge.base.text import counted
@@ -150,7 +150,7 @@ class _View:
             facts |= {
                 "level": level_name(audit.level),
                 "requires": " ".join(ordered(audit.requires)) or "nothing beyond SSE2",
-                "crashes on": "; ".join(dict.fromkeys(map(hazard_phrase, _checks_at_fault(audit)))),
+                "crashes on": "; ".join(dict.fromkeys(map(hazard_phrase, audit.hazards))),
                 "dispatched": " ".join(ordered(audit.dispatched)),
                 "bundled": ", ".join(f"v{build.level}" for build in audit.builds),
                 "claim": f"{promise_phrase(audit.claim)} ({source}){broken}",
@@ -171,10 +171,6 @@ class _View:
         if self.verbose or len(names) <= 2:
             return ", ".join(names)
         return f"{names[0]} and {len(names) - 1} more"
-
-
-def _checks_at_fault(audit: ArtifactAudit) -> list[Hazard]:
-    return [each for each in audit.hazards if each.evidence.rule != OBSERVED]
 
 
 def _show_binary(binary: BinaryAudit) -> None:

@@ -9,7 +9,7 @@ from isaforge.artifacts.model import Unreadable
 from isaforge.artifacts.subdirs import X86_PLATFORMS
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.cpu import check_claim, check_side_needs
-from isaforge.audit.checks.runs import OBSERVED, chosen_build, verdict_on
+from isaforge.audit.checks.runs import chosen_build, verdict_on
 from isaforge.audit.findings import Finding
 from isaforge.audit.review import Review
 from isaforge.audit.wording import cpu_phrase, hazard_phrase, leading
@@ -71,11 +71,7 @@ def audit_cell(audit: ArtifactAudit, cpu: Cpu) -> Cell:
 def _requirement(audit: ArtifactAudit) -> str:
     if audit.level is None:
         return "another architecture"
-    hazards = (
-        f"crashes on {hazard_phrase(each)}"
-        for each in audit.hazards
-        if each.evidence.rule != OBSERVED
-    )
+    hazards = (f"crashes on {hazard_phrase(each)}" for each in audit.hazards)
     needs = dict.fromkeys(filter(None, [display(leading(audit.requires)), *hazards]))
     return "; ".join(needs) if audit.binaries else "no native code"
 
