@@ -87,7 +87,8 @@ def test_a_lock_file_in_a_folder_is_never_passed_over(tmp_path):
 
     document = isaforge_json("audit", "audit", ".", "--cpu", "nehalem", cwd=project, status=1)
     assert (
-        document["findings"][0]["remedy"] == "isaforge fit deploy/conda-linux-64.lock --cpu nehalem"
+        document["findings"][0]["remedy"]
+        == "isaforge fit deploy/conda-linux-64.lock --cpu nehalem --apply"
     )
     assert [each.path for each in review(project).unreadable] == [str(lock)]
 

@@ -194,7 +194,7 @@ def _way_out(audit: ArtifactAudit, cpu: Cpu, lock: str | None) -> str:
         )
     if lock and not manifest_of(Path(lock)):
         return f"install and activate it, then: {fit_command(None, [cpu], apply=True)}"
-    return fit_command(lock or audit.path, [cpu])
+    return fit_command(lock or audit.path, [cpu], apply=bool(lock))
 
 
 def _mend_claim(audit: ArtifactAudit) -> str | None:
