@@ -135,9 +135,9 @@ def test_the_stable_abi_is_seen_where_our_python_would_get_it(described, setting
     assert described(settings)[0].build.abi3 == abi3
 
 
-def test_an_abi3_project_is_built_with_the_oldest_python_that_it_serves(described):
+def test_an_abi3_project_is_built_with_the_oldest_python_that_conda_can(described):
     spec, _ = described('[tool.scikit-build]\nwheel.py-api = "cp310"')
-    assert (spec.pythons, spec.built_pythons) == (("3.10", RUNNING_PYTHON), ("3.10",))
+    assert RUNNING_PYTHON in spec.pythons and spec.built_pythons == ("3.11",)
 
 
 @pytest.mark.parametrize(("lacking", "needs"), [("pytest-rare", ("pytest",)), ("rare", ())])

@@ -41,6 +41,7 @@ def build_package(context: BuildContext, job: Job, builder: str, work: Path) -> 
     env = load_settings().environment() | {"CONDA_OVERRIDE_ARCHSPEC": cpu.archspec}
     # The embedded builder would say only that it cannot resolve them, and not why.
     python = conda_python(job.python) if job.python else []
+    python += ["python-abi3"] * spec.build.abi3
     for wanted in filter(None, [spec.requirements.build, [*python, *spec.requirements.host]]):
         context.solve(wanted, cpu)
     channels = [channel.url for channel in context.channels]

@@ -30,6 +30,7 @@ from isaforge.spec.pythons import conda_python
 from isaforge.wheels.labels import label_wheel
 
 _ELF = b"\x7fELF"
+_OLDEST_GLIBC = "2.5"
 _HOST_COMPILERS = {"c": "cc", "cxx": "c++", "fortran": "gfortran", "rust": "cargo", "go": "go"}
 _CONDA_COMPILERS = {"c": "gcc", "cxx": "gxx", "fortran": "gfortran", "cuda": "cuda-nvcc"}
 # conda-forge's C++ library is newer than any that a manylinux wheel may count on.
@@ -59,8 +60,8 @@ def build_wheel(context: BuildContext, job: Job, work: Path) -> Path:
     # Our own audit follows, and unlike auditwheel's it knows the level.
     repair = [sys.executable, "-m", "auditwheel", "repair", "--disable-isa-ext-check"]
     # A small abi3 module may link to no C library, and auditwheel must then be told of one.
-    names_glibc = any(b"GLIBC_" in binary for binary in _binaries_in(wheel))
-    glibc = spec.glibc or (None if names_glibc else CONDA_GLIBC)
+    needs_library = any(b".so." in binary for binary in _binaries_in(wheel))
+    glibc = spec.glibc or (None if needs_library else _OLDEST_GLIBC)
     floor = ["--plat", manylinux_tag(glibc)] if glibc else []
     log.run([*repair, *floor, "-w", repaired, wheel], work)
     (wheel,) = repaired.glob("*.whl")

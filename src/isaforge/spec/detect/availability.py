@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 from functools import cache
@@ -14,26 +15,9 @@ from isaforge.spec.detect.project import Project
 from isaforge.spec.markers import holds, name_of, split_marker
 from isaforge.spec.model import RUNNING_PYTHON, Requirements, SpecTests
 
-_USUAL = frozenset(
-    [
-        "cffi",
-        "cmake",
-        "cython",
-        "make",
-        "maturin",
-        "meson",
-        "meson-python",
-        "ninja",
-        "numpy",
-        "packaging",
-        "pkg-config",
-        "pybind11",
-        "pytest",
-        "scikit-build-core",
-        "setuptools",
-        "setuptools-scm",
-        "wheel",
-    ]
+_USUAL = re.compile(
+    r"cffi|cmake|cython|make|maturin|meson(-python)?|ninja|numpy|packaging|pkg-config|pybind11"
+    r"|pytest|scikit-build-core|setuptools(-scm)?|wheel"
 )
 """A project that needs only these is spared the download of an index."""
 
@@ -46,8 +30,11 @@ def with_available(project: Project, channels: Sequence[str], progress: Progress
         opened = open_channels(channels, override=True, progress=progress)
         return Solver(opened, System("linux-64"))
 
+    def has(name: str) -> bool:
+        return bool(_USUAL.fullmatch(name)) or solver().has(name)
+
     try:
-        return _checked(project, lambda name: name in _USUAL or solver().has(name), channels)
+        return _checked(project, has, channels)
     except IsaforgeError as error:
         warning = f"the requirements' names are not checked: {error.message}"
         return replace(project, warnings=(*project.warnings, warning))

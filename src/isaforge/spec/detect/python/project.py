@@ -39,8 +39,8 @@ _CXX = re.compile(
 )
 _URL_KEYS = ("homepage", "home", "repository", "source", "sourcecode", "github", "documentation")
 _INNER_PATTERN = r"(?!.*\.\.)(?!.*([^/]\*\*|\*\*[^/]))[\w*].*"
-_OLDEST_ABI3 = "3.10"
-"""Build tools of today no longer run on earlier Pythons."""
+_OLDEST_ABI3 = "3.11"
+"""For earlier Pythons, a channel may lack `python-abi3`, which a conda build needs."""
 _PYTHONS = [f"3.{minor}" for minor in range(6, 30)]
 
 
