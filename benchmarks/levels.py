@@ -22,7 +22,8 @@ def main():
     levels = tuple(level for level in LEVELS if level <= host_cpu().level)
     spec = read_spec(ROOT / "variants" / "mandelbrot.yaml")
     spec = replace(spec, levels=levels, pythons=(RUNNING_PYTHON,), test=SpecTests())
-    result = build(spec, ROOT / ".cache" / "bench-levels", BuildOptions(only="wheel"))
+    options = BuildOptions(only="wheel", benchmark=False)
+    result = build(spec, ROOT / ".cache" / "bench-levels", options)
     command = [sys.executable, "-S", "-c", WORK]
     with tempfile.TemporaryDirectory() as scratch:
         folders = {f"v{each.job.level}": Path(scratch, str(each.job)) for each in result.builds}

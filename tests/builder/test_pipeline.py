@@ -294,7 +294,9 @@ def test_plain_wheels_take_the_level_of_their_folder_and_replace_older_tags(part
 
 def test_a_merge_of_real_outputs_gives_the_same_files_and_a_bundle(tmp_path):
     spec = replace(read_spec(DEMO_SPEC), test=SpecTests(), pythons=(RUNNING_PYTHON,))
-    result = build(spec, tmp_path / "out", BuildOptions(merge=(demo_build(),), bundle=True))
+    result = build(
+        spec, tmp_path / "out", BuildOptions(merge=(demo_build(),), bundle=True, benchmark=False)
+    )
     assert len(result.builds) == 6
     for each in result.builds:
         original = demo_build() / each.path.relative_to(tmp_path / "out")

@@ -163,6 +163,15 @@ def test_a_channel_that_cannot_be_read_does_not_stop_init(described, tmp_path):
     assert spec.requirements.run == ("six",) and "names are not checked" in warnings
 
 
+def test_a_crate_gives_the_module_and_a_helper_of_setup_py_the_libraries(described):
+    files = {
+        "Cargo.toml": '[lib]\nname = "fast"\n[dependencies]\npyo3 = "0.27"',
+        "setup_build.py": "SETTINGS = {'libraries' : ['hdf5', 'hdf5_hl']}",
+    }
+    spec, _ = described(files=files, name="fast-py")
+    assert (spec.test.imports, spec.requirements.host) == (("fast",), ("setuptools", "hdf5"))
+
+
 def test_system_libraries_get_their_conda_names(described):
     setup = "libraries = ['lzo2', name]\nlibraries.append('yaml')\nlibraries += ['ws2_32', 'rare']"
     spec, warnings = described(files={"setup.py": setup})

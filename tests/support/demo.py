@@ -60,7 +60,7 @@ def _shared(name, make_spec):
     folder = _BUILDS / f"{name}-{RUNNING_PYTHON}-{digest[:12]}"
     with locked(_BUILDS / f"{name}.lock"):
         if not (folder / "result.json").exists():
-            options = ["-o", folder, "--python", RUNNING_PYTHON, "--json"]
+            options = ["-o", folder, "--python", RUNNING_PYTHON, "--no-benchmark", "--json"]
             built = isaforge("build", make_spec(folder), *options)
             (folder / "result.json").write_text(built.stdout)
     return folder

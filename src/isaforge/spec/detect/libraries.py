@@ -103,7 +103,7 @@ def libraries_of(tree: Path, file: str) -> tuple[tuple[str, ...], tuple[str, ...
     """The packages for the libraries that `file` names, and a warning for each other library."""
     packages, warnings = [], []
     text = re.sub(r"(?m)(^|\s)(#|dnl ).*", r"\1", text_of(tree, file))
-    for line, written in _mentions(_WANTED[file], text):
+    for line, written in _mentions(_WANTED.get(file, _LISTED), text):
         name = written.lower().removeprefix("lib")
         if name in _BY_ALIAS:
             packages.append(_BY_ALIAS[name])

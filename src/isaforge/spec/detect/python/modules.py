@@ -36,7 +36,9 @@ def imports_of(tree: Path, pyproject: dict[str, Any], metadata: ProjectMetadata)
     likely = [each for each in likely if not each.startswith("_")] or likely
     if len(likely) == 1:
         return (likely[0],)
-    return (own,) if own and not listed and _is_extension(tree, own) else ()
+    return next(
+        ((name,) for name in names if name and not listed and _is_extension(tree, name)), ()
+    )
 
 
 def abi3_floor(

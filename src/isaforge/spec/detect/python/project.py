@@ -114,7 +114,11 @@ def _requirements(
     host = [each for each in backend.specs if each not in programs and each not in ranged]
     warnings = [f"for conda, {each}" for each in backend.unmapped + run.unmapped]
     said = " ".join([*backend.specs, text_of(tree, "setup.py")]).lower()
-    build_files = ["setup.py", "setup.cfg", "pyproject.toml"]
+    build_files = [
+        *(path.name for path in sorted(tree.glob("setup*.py"))),
+        "setup.cfg",
+        "pyproject.toml",
+    ]
     for file, (sign, tools) in _DRIVEN.items():
         if (tree / file).is_file() and re.search(sign, said):
             build_files.append(file)
