@@ -7,7 +7,8 @@ from ruamel.yaml import YAML
 from isaforge.conda.channels.downloads import fetch_package
 from isaforge.conda.channels.index import publish
 from isaforge.conda.channels.opening import open_channels
-from support.programs import TOOLS, need, run
+from support.packages import compiled, pack_conda
+from support.programs import DATA, TOOLS, need, run
 from support.server import serving
 from support.solvers import would_install
 from support.surveys import (
@@ -140,6 +141,15 @@ def test_a_package_that_needs_avx_alone_stays_open_to_sandy_bridge(channel):
     channel_command("patch", channel, "--apply")
     assert (chosen(channel, "nehalem"), chosen(channel, "sandybridge")) == ("2.0", "3.0")
     channel_command("survey", channel, "--platform", "linux-64")
+
+
+def test_a_package_whose_cpu_check_misleads_sandy_bridge_is_kept_off_it(channel):
+    source = (DATA / "guards" / "faults" / "crashes_in_between.c").read_text()
+    source += "__attribute__((constructor)) void start(void) { __builtin_cpu_init(); entry(); }"
+    pack_conda(channel / "linux-64", {"lib/libdemo.so": compiled(source)}, version="3.0")
+    publish(channel)
+    channel_command("patch", channel, "--apply")
+    assert (chosen(channel, "sandybridge"), chosen(channel, "haswell")) == ("2.0", "3.0")
 
 
 def test_conda_forges_gate_rounds_up_to_a_level_and_is_not_added(channel, tmp_path):
