@@ -4,7 +4,7 @@ from importlib import metadata
 
 import pytest
 
-from isaforge import audit_artifact
+from isaforge import audit_artifact, audit_paths, parse_cpu, runs_on
 from isaforge.audit.scan import cache, processes
 from support.packages import library, pack_conda, pack_wheel
 
@@ -98,3 +98,11 @@ def test_a_file_that_was_rewritten_with_its_old_size_and_date_is_read_again(tmp_
     path.write_bytes(library(tmp_path, 1).read_bytes().ljust(status.st_size, b"\0"))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert audit_artifact(path.parent).level == 1
+
+
+def test_a_verdict_for_one_cpu_is_not_recalled_for_another(tmp_path, sweeps):
+    folder = library(tmp_path / "in", 2).parent
+    for name, answer in [("haswell", "yes"), ("core2", "no")]:
+        [audit] = audit_paths(folder, only_for=[parse_cpu(name)])
+        assert runs_on(audit, parse_cpu(name)) == answer
+    assert audit_artifact(folder).level == 2

@@ -10,11 +10,9 @@ from isaforge.artifacts.lock_names import manifest_of
 from isaforge.audit.advice import command_line, cpu_options, fit_command
 from isaforge.audit.artifact import ArtifactAudit
 from isaforge.audit.checks.runs import (
-    chosen_build,
     doubts_on,
     is_foreign,
     lacking,
-    runs_on,
     verdict_on,
 )
 from isaforge.audit.findings import Finding
@@ -31,16 +29,6 @@ from isaforge.isa.cpu import Cpu
 from isaforge.isa.features import display, level_covering, level_of
 from isaforge.isa.names import generations, level_cpu
 from isaforge.levels.flags import gcc_flag
-
-__all__ = [
-    "check_claim",
-    "check_cpu",
-    "check_host",
-    "check_side_needs",
-    "chosen_build",
-    "lacking",
-    "runs_on",
-]
 
 Unmet = Callable[[frozenset[str]], frozenset[str]]
 """Picks the features that a CPU lacks, or that a claim does not promise."""

@@ -159,8 +159,7 @@ class Scanner:
         except Exception as error:  # one odd binary must not cost the verdicts on all the others
             return Gap(member.name, "damaged", f"{error!r}: this is a bug in isaforge")
         if keys:
-            # With no check in it there was nothing to evaluate, so it answers for every CPU.
-            cache.store(keys[-1 if binary.linkage.checks_cpu else 0], binary)
+            cache.store(keys[-1], binary)
         return binary
 
 

@@ -25,7 +25,7 @@ def show_summary(review: Review, others: Sequence[ArtifactAudit]) -> None:
     places = {audit.environment for audit in audits}
     place = f" in {audits[0].environment}" if len(places) == 1 and None not in places else ""
     say(f"{counted(len(audits), 'artifact')}{place}, {native} with native code.")
-    if place:
+    if place and not audits[0].only_for:
         requires = frozenset().union(*(lacking(audit, level_cpu(1)) for audit in audits))
         say(f"Together they require {need_phrase(requires) or 'nothing beyond x86-64-v1'}.")
     if others:

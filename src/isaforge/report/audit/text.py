@@ -144,7 +144,7 @@ class _View:
 
     def _facts(self, audit: ArtifactAudit) -> dict[str, str | Text]:
         facts: dict[str, str | Text] = {"path": audit.path if audit.name else ""}
-        if audit.binaries and audit.level:
+        if audit.binaries and audit.level and not audit.only_for:
             source = _CLAIM_SOURCES.get(audit.claim.source)
             broken = ", which it breaks" if audit.beyond_claim else ""
             facts |= {
