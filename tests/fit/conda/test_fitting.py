@@ -82,6 +82,18 @@ def test_a_build_for_this_machines_gpu_is_not_given_up_for_a_newer_version(tmp_p
     assert list(map(str, fitted.packages)) == ["net 1 cuda_0"]
 
 
+def test_of_many_rebuilds_only_the_first_and_the_last_are_audited(tmp_path):
+    upstream = Upstream(tmp_path)
+    upstream.add("lib", "1", 1)
+    for number in range(9):
+        build = {"build": f"h000000{number}_{number}_cpu", "build_number": number}
+        upstream.add("lib", "2", 3, **build)
+    upstream.publish()
+    for between in tmp_path.glob("*/lib-2-*_[1-7]_cpu.conda"):
+        between.unlink()
+    assert added(fit(["lib"], tmp_path, "nehalem")) == ["lib <2"]
+
+
 def test_where_nothing_runs_the_rest_is_still_fitted(forge):
     fitted = fit(["vendor", "frames"], forge, "core2")
     assert [each.cause.package.name for each in fitted.unfit] == ["vendor"]

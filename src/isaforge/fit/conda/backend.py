@@ -139,5 +139,6 @@ def _samples(release: list[Record]) -> list[Record]:
     """The last and the first build of each kind: a version may have been rebuilt many times."""
     kinds: dict[str, list[Record]] = {}
     for build in release:
-        kinds.setdefault(re.sub(r"h[0-9a-f]{7}|_?\d+$", "", build.build), []).append(build)
+        hash_and_number = rf"h[0-9a-f]{{7}}|_?\d+$|_{build.build_number}(?=_)"
+        kinds.setdefault(re.sub(hash_and_number, "", build.build), []).append(build)
     return list(dict.fromkeys(builds[end] for end in (0, -1) for builds in kinds.values()))
