@@ -33,5 +33,5 @@ def conda(base, forge, tmp_path_factory):
 @pytest.fixture(scope="module", params=["libmamba", "classic", "rattler"])
 def solver(request, conda):
     if request.param == "rattler" and not conda.has_rattler:
-        pytest.skip("this conda has no rattler solver; `make test-slow` tries one that has")
+        pytest.skip("this conda has no rattler solver")
     return ["--solver", request.param]

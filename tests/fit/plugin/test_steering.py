@@ -75,6 +75,14 @@ def test_installing_and_removing_leave_the_rest_and_its_pins_alone(conda, solver
 
 
 @slow
+def test_a_package_that_we_pinned_can_be_removed(conda, solver, tmp_path):
+    conda("create", *solver, "-p", tmp_path / "env", "flow", "frames", ISAFORGE_CPU="core2")
+    conda("remove", *solver, "-p", tmp_path / "env", "flow")
+    assert "flow" not in installed(tmp_path / "env")
+    assert installed(tmp_path / "env")["arrays"] == FOR_CORE_2["arrays"]
+
+
+@slow
 def test_a_refusal_names_the_request_that_brings_the_package(conda, solver, created):
     said = conda("install", *solver, "-p", created[0], "tables", "--no-pin", status=1).stderr
     assert re.search(r"It comes in through \S+ -> arrays", said)
@@ -116,7 +124,8 @@ def test_an_update_on_an_older_cpu_goes_back_and_on_a_newer_one_forward(conda, s
     assert installed(prefix).items() >= FOR_CORE_2.items()
     conda("update", *solver, "-p", prefix, "--all", ISAFORGE_CPU="haswell")
     assert installed(prefix)["arrays"] == newest["arrays"]
-    assert not (prefix / "conda-meta" / "pinned").exists()
+    assert installed(prefix)["flow"].startswith("2.0")
+    assert not any("arrays" in path.read_text() for path in prefix.glob("conda-meta/pinned"))
 
 
 @slow

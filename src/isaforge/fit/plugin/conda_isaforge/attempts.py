@@ -21,7 +21,7 @@ from conda.models.match_spec import MatchSpec
 from .catalogue import Catalogue
 from .client import ask
 from .packages import Packages, overridden
-from .pins import pinning, users_pins
+from .pins import pinning, pins_in_force
 
 _OVERRIDE = "CONDA_OVERRIDE_ARCHSPEC"
 _UNSOLVABLE = (
@@ -44,7 +44,8 @@ class Attempts:
         self._backend_module = backend_module
         self._packages = Packages(solver.prefix)
         self._installed = {each.name: each for each in PrefixData(solver.prefix).iter_records()}
-        self._pins = [] if self._option("ignore_pinned") else users_pins(solver.prefix)
+        pins = pins_in_force(solver.prefix, searching=not solver.specs_to_remove)
+        self._pins = [] if self._option("ignore_pinned") else pins
         self._updates_all = self._option("update_modifier") == UpdateModifier.UPDATE_ALL
         self._wanted = self._wanted_specs()
         self._outcomes: list[Any] = []
