@@ -19,7 +19,8 @@ _MARK = "# isaforge: "
 def pins_in_force(prefix: str, *, searching: bool) -> list[Any]:
     """A search is free of our own, since it finds them anew."""
     pins, path = list(solve.get_pinned_specs(prefix)), Path(prefix, "conda-meta", "pinned")
-    for line in path.read_text(errors="replace").splitlines() if searching and path.exists() else ():
+    text = path.read_text(errors="replace") if searching and path.exists() else ""
+    for line in text.splitlines():
         if _MARK in line and (spec := line.partition("#")[0].strip()):
             pins.remove(MatchSpec(spec, optional=True))
     return pins
