@@ -103,7 +103,7 @@ class Attempts:
         self._outcomes.append((solution, solver.neutered_specs))
         # A solver may meet a bound by removing what the user asked for.
         lost = (self._wanted.keys() & self._installed.keys()) - {each.name for each in solution}
-        if bounds and lost:
+        if bounds and lost and not solver.specs_to_remove:
             return {"attempt": attempt, "failure": f"it would remove {', '.join(sorted(lost))}"}
         return {"attempt": attempt, "records": self._packages.describe(solution)}
 
@@ -137,7 +137,8 @@ class Attempts:
 
     def _copy(self, index: str, bounds: list[Any], added: list[str]) -> Any:
         solver = copy.copy(self._solver)
-        solver._repodata_fn, solver._pool_cache, solver.isaforge_bounds = index, {}, bounds
+        solver._repodata_fn, solver._pool_cache = index, {}
+        solver.isaforge_bounds = [*self._pins, *bounds] if solver.specs_to_remove else bounds
         held = [
             (bound, self._installed[bound.name])
             for bound in bounds

@@ -53,8 +53,8 @@ def _subclass(backend: Any) -> Any:
             return transaction
 
         def _run_sat(self, state: Any) -> Any:
-            """The classic solver drops pins in `update --all`, so ours go in here as well."""
-            bounds = {f"{bound.name} bound": bound for bound in self.isaforge_bounds}
+            """The classic solver drops pins in `update --all` and `remove`, so they go here too."""
+            bounds = {f"bound {bound}": bound for bound in self.isaforge_bounds}
             state.specs_map.update(bounds)
             try:
                 return super()._run_sat(state)
