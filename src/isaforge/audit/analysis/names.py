@@ -17,7 +17,7 @@ _CPUS = (
 CPU_WORD = rf"(?<![a-z])(?:{_FEATURES}|{_CPUS})(?![a-z])"
 
 # Mangling and camel case run words together, so the commonest count anywhere in a symbol.
-_RUN_TOGETHER = r"avx|sse_?[34]|_sse(?![a-z2])|fma[34]"
+_RUN_TOGETHER = r"avx|sse_?[34]|_sse(?!2)|fma[34]"
 # The vector function ABI names an AVX, an AVX2 and an AVX-512 version so: `_ZGVdN4v_cos`.
 _IN_A_MANGLED_SYMBOL = re.compile(rf"{_RUN_TOGETHER}|^_zgv[cde][nm]\d")
 _IN_A_SYMBOL = re.compile(f"{CPU_WORD}|{_RUN_TOGETHER}")
