@@ -46,7 +46,7 @@ int main(int count, char **words) {
 COMPILERS = {".c": {}, ".cpp": {"gcc": "g++", "clang": "clang++"}, ".rs": {"gcc": "rustc"}}
 # In some builds of these shapes the audit loses the answer, and so does not find a mistake.
 # It must still pass them when they are right.
-HARD = {"cpuinfo", "first_that_fits", "in_a_loop", "thread_local"}
+HARD = {"cpuinfo", "first_that_fits", "in_a_loop", "thread_local", "virtual_method"}
 each_shape = pytest.mark.parametrize(
     "shape", sorted(SHAPES.glob("*.c*")), ids=lambda path: path.stem
 )

@@ -14,6 +14,8 @@ from isaforge.audit.analysis.names import tells_of_the_cpu
 from isaforge.audit.results import Answer, Linkage, symbol_set
 from isaforge.isa.features import ordered
 
+_FEW_REPORTS = 12
+
 
 def linkage_of(exposure: Exposure) -> Linkage:
     program, checks = exposure.program, exposure.checks
@@ -48,10 +50,12 @@ def _reports(evaluator: Evaluator) -> Iterator[Answer]:
     graph, image = program.graph, program.image
     if image.kind != "library" or program.entries("module"):
         return
-    evaluator.steps_left = thresholds.STEPS_A_GUARD // 2
     starts = (graph.starts[each] for each in checks.reporters if graph.is_function(each))
     names = {start: image.exports[start] for start in starts if start in image.exports}
     names |= image.name_variables([graph.address(cell) for cell in checks.answers])
+    # Where many exports touch a check, they do so through an allocator or a logger.
+    are_few = len(names) <= _FEW_REPORTS
+    evaluator.steps_left = thresholds.STEPS_A_FILE if are_few else thresholds.STEPS_A_GUARD
     for address in sorted(names, key=lambda each: (not tells_of_the_cpu(names[each]), each)):
         if functions := program.functions_at([address]):
             evaluation = evaluator.evaluate(functions[0])
