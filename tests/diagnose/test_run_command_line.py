@@ -12,6 +12,7 @@ import pytest
 
 from isaforge.base.errors import IsaforgeError
 from isaforge.diagnose.running import run_command
+from isaforge.isa.parse import parse_cpu
 from isaforge.tracing.launch import Launch
 from isaforge.tracing.tracer import kill
 from support.compile import compile_c
@@ -185,6 +186,12 @@ def test_json_has_standard_output_to_itself(python_with_fastmath, too_new):
     (crash,) = validated("run", result.stdout)["crashes"]
     assert (crash["package"]["name"], crash["missing"]) == ("fastmath", [too_new[0]])
     assert result.stderr == "noise\n"
+
+
+def test_the_audit_that_a_pass_suggests_is_for_the_same_cpu():
+    report = isaforge("run", "--cpu", CELERON, "true").stderr
+    spelled = report.rpartition("isaforge audit --cpu ")[2].strip()
+    assert parse_cpu(spelled).features == parse_cpu(str(CELERON)).features
 
 
 def test_an_emulated_pass_says_what_it_cannot_show(qemu):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from isaforge.audit.advice import command_line, cpu_options
 from isaforge.audit.wording import cpu_phrase
 from isaforge.diagnose.results import Crash, Run, Suspicion
 from isaforge.isa.cpu import Cpu
@@ -140,12 +141,16 @@ def _show_other_ending(run: Run) -> None:
         say(f"Inconclusive: not all of the command was held to {run.cpu.name}.", UNSURE)
     elif run.method != "host" and run.outcome == "passed":
         say(f"No illegal instruction on {run.cpu.name}, in the code that this command ran.", GOOD)
-        show_steps([f"for the code that it did not run: isaforge audit --cpu {run.cpu.archspec}"])
+        show_steps([f"for the code that it did not run: {_audit_command(run.cpu)}"])
     elif run.untraced and run.status:
-        show_steps([f"see if the CPU could be the cause: isaforge audit --cpu {run.cpu.archspec}"])
+        show_steps([f"see if the CPU could be the cause: {_audit_command(run.cpu)}"])
     elif run.method != "host" and run.status:
         say("The command failed, and no illegal instruction was seen.")
         show_steps([_READ_ITS_MESSAGE])
+
+
+def _audit_command(cpu: Cpu) -> str:
+    return command_line(["isaforge", "audit", *(cpu_options([cpu]) or ["--cpu", "host"])])
 
 
 def _show_limits(run: Run) -> None:
