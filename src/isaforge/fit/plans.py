@@ -55,7 +55,7 @@ def plan_fit(
         path = _manifest_in(path)
     if path.name.endswith((".whl", ".conda", ".tar.bz2")):
         return _plan_package(path, machines, names, progress)
-    return _plan_file(_unlocked(path), machines, names, progress)
+    return _plan_file(path, machines, names, progress)
 
 
 def _plan_file(
@@ -63,10 +63,14 @@ def _plan_file(
 ) -> FitPlan:
     from isaforge.fit.files.fitting import fit_file
 
+    named, path = path, _unlocked(path)
     fitted = fit_file(path, machines, allow, progress)
     due = fitted.content(path) != fitted.file.source.content
     parts = tuple(fitted.parts.values())
     fit = Fit(path, "file", machines, parts, due, dropped=fitted.dropped(), allow=allow)
+    if named != path:
+        # The lock may be out of date even where its source needs no change.
+        fit = replace(fit, install=command_line(fitted.file.installing(path)))
 
     def write(destination: Path | None) -> Fit:
         fitted.write(destination := destination or path)

@@ -59,7 +59,7 @@ package = false
     run(sys.executable, "-m", "uv", "sync", "--all-extras")
     code = "import arrays, vectors, _polars_runtime_compat; print(arrays.level(), vectors.level())"
     assert environment.output(code, cwd=None) == "2 2"
-    assert not fit_json("uv.lock", *NEHALEM)["due"]
+    assert fit_json("uv.lock", *NEHALEM)["next_step"] == "uv sync --upgrade"
 
 
 def test_a_package_that_is_tied_to_an_index_comes_from_there(lab, tmp_path):
