@@ -127,3 +127,10 @@ def test_the_more_modest_runtime_is_held_to_its_own_needs():
     fast = {"rt_32/core.so": binary("avx2", role="module")}
     modest = {"rt_compat/core.so": binary("avx", role="module")}
     assert answers(fast=fast, modest=modest) == {"fast": "yes", "modest": "no"}
+
+
+def test_a_library_inside_a_python_package_is_opened_only_by_that_packages_scripts():
+    code = {"k/libkquad.so": KERNELS["lib/libkquad.so"], "k/m.so": binary(needed=("libkquad.so",))}
+    naming = Scripts(frozenset({"kquad"}))
+    assert answers(k=code, other=({}, naming))["k"] == "yes"
+    assert answers(k=(code, naming))["k"] == "no"

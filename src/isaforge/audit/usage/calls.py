@@ -36,7 +36,8 @@ class Calls:
         if binary.linkage.role not in ("library", "object"):
             return False
         stem = library_stem(binary.path)
-        if stem in self._named:
+        # Another package's script would look only where libraries are shared.
+        if stem in (self._named if is_for_linking(binary.path) else package.scripts.libraries):
             return True
         if self._links.users(file):
             return False
