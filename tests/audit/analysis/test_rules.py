@@ -138,6 +138,11 @@ def test_an_instruction_that_was_moved_ahead_of_its_check_is_required(tmp_path, 
     )
 
 
+def test_a_large_build_for_avx_may_export_a_way_to_a_newer_kernel(tmp_path):
+    source = exposed([ordinary("avx")] * 201) + KERNEL + function("Hash", "call kernel")
+    assert audit_binary(assemble(tmp_path, source)).requires == {"avx"}
+
+
 def remembering(count):
     """A right check, which keeps its answer among other variables."""
     names = [f"kept{n}" for n in range(count)]

@@ -95,7 +95,10 @@ class Exposure:
 
     @cached_property
     def has_few_kernels(self) -> bool:
-        return len(self.in_use.among(self.program.kernels)) <= thresholds.FEW_KERNELS
+        """In a file that is all AVX, kernels do not stand out, so every function counts."""
+        program = self.program
+        kernels = program.featured if program.is_all_avx else self.in_use.among(program.kernels)
+        return len(kernels) <= thresholds.FEW_KERNELS
 
     def unguarded_steps(self, function: int, feature: str) -> list[Step]:
         governed = self.guards.governed(function)
