@@ -97,8 +97,8 @@ class Exposure:
     def has_few_kernels(self) -> bool:
         """In a file that is all AVX, kernels do not stand out, so every function counts."""
         program = self.program
-        kernels = program.featured if program.is_all_avx else self.in_use.among(program.kernels)
-        return len(kernels) <= thresholds.FEW_KERNELS
+        kernels = program.featured if program.is_all_avx else program.kernels
+        return len(self.in_use.among(kernels)) <= thresholds.FEW_KERNELS
 
     def unguarded_steps(self, function: int, feature: str) -> list[Step]:
         governed = self.guards.governed(function)
