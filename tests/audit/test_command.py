@@ -157,5 +157,6 @@ def test_a_lock_file_stands_for_its_packages_and_a_bad_one_stops_no_other(tmp_pa
         document = isaforge_json("audit", *arguments, cwd=tmp_path, status=2)
 
     assert [(each["name"], each["runs"]) for each in document["artifacts"]] == [("demo", "no")]
-    assert document["findings"][0]["remedy"].startswith("isaforge fit ")
+    # An explicit file was made from no file that could be fitted.
+    assert document["findings"][0]["remedy"].endswith("then: isaforge fit --cpu nehalem --apply")
     assert [each["path"] for each in document["unreadable"]] == ["bad.txt"]

@@ -52,7 +52,7 @@ def command(
     allow: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Find the newest versions and builds with which an environment runs.
+    """Find the newest versions with which an environment runs.
 
     FILE_OR_ENV is a requirements.txt, pyproject.toml, environment.yml or pixi.toml, or an installed
     venv or conda environment; by default the active one. Given a wheel or a conda package, it finds
