@@ -143,6 +143,23 @@ def test_a_large_build_for_avx_may_export_a_way_to_a_newer_kernel(tmp_path):
     assert audit_binary(assemble(tmp_path, source)).requires == {"avx"}
 
 
+@pytest.mark.parametrize("is_used", [False, True])
+def test_an_export_that_only_a_named_kernel_leads_to_is_part_of_it(tmp_path, is_used):
+    """A C++ library exports its templates' methods, also those of a variant that it never picks."""
+    methods = "".join(function(f"Method{n}", ordinary("avx")) for n in range(10))
+    calls = [f"call Method{n}@PLT" for n in range(10)]
+    source = exposed([PLAIN] * 10) + methods + function("CreateAvx", *calls)
+    source += function("Create", *calls) if is_used else ""
+    assert audit_binary(assemble(tmp_path, source)).requires == ({"avx"} if is_used else set())
+
+
+def test_a_call_that_never_returns_does_not_run_into_the_next_function(tmp_path):
+    unlisted = f".text; give_up: call abort@PLT; .p2align 4; other: {USE['avx2']}; ret\n"
+    source = CHECK + unlisted + constructor("f", f"{FLAG}; jz give_up")
+    source += function("Run", either(HAS_AVX2, "call other"))
+    assert audit_binary(assemble(tmp_path, source)).requires == set()
+
+
 def remembering(count):
     """A right check, which keeps its answer among other variables."""
     names = [f"kept{n}" for n in range(count)]

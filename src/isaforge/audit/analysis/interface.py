@@ -21,6 +21,10 @@ def ordinary_exports(program: Program, checks: CpuChecks) -> list[int]:
     named = {function: symbol for function, symbol in symbols.items() if names_a_cpu(symbol)}
     # Python calls a module's methods, not its exports.
     kernels.update(named if checks or program.entries("module") else _with_twins(program, named))
+    if checks and named:
+        kernels.update(
+            program.graph.walk(named, USES, checks.guards).among(suspects - checks.guards)
+        )
     if program.legacy_functions > len(program.featured):
         kernels.update(each for each in suspects - kernels if _serves_avx_code(program, each))
     return [function for function in program.exported if function not in kernels]

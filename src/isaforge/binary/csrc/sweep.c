@@ -73,10 +73,13 @@ static uint64_t sweep_function(Sweep *self, uint64_t start, uint64_t limit, bool
     Form traits = {.low = listed ? 0 : UNLISTED}, sure = traits;
     size_t first = self->references.count, sure_count = first;
     uint64_t at = start, furthest = start, returned = 0;
-    bool finished = false, may_part = !listed;
+    bool finished = false, may_part = !listed, only_calls = !listed;
     while (at < limit && !(finished && !listed)) {
         Shape shape;
         const Form *form = decode(&self->decoder, at, limit, &shape);
+        if (only_calls && form->role == PADS && at > start)
+            break;
+        only_calls &= form->role == CALLS;
         if (returned && form->role != PADS) {
             if (!is_branched_to(self, first, at)) {
                 at = returned;

@@ -70,14 +70,18 @@ class _Sweeper:
         """Sweep one function, and return where it ends.
 
         One that is not listed ends at the first jump or return that no branch passes. It also
-        ends at a return, unless a branch or a table of cases can lead to what follows. On meeting
-        data, what was found since the last jump or return is dropped: it was data too.
+        ends at a return, unless a branch or a table of cases can lead to what follows. Nothing but
+        calls and then padding is a way to `abort`, and ends there. On meeting data, what was found
+        since the last jump or return is dropped: it was data too.
         """
         traits = sure = 0 if listed else UNLISTED
         references: list[int] = []
         sure_count, at, furthest = 0, start, start
-        returned, may_part = 0, not listed
+        returned, may_part, only_calls = 0, not listed, not listed
         for instruction, bits, role in self._decode(start, limit):
+            if only_calls and role == Role.PADS and at > start:
+                break
+            only_calls &= role == Role.CALLS
             if returned and role != Role.PADS:
                 if at << KIND_BITS | Edge.CALL not in references:
                     at = returned

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
+from itertools import filterfalse, pairwise, takewhile
+from math import inf
 from operator import or_
 from typing import NamedTuple
 
@@ -148,10 +150,25 @@ class Misdirections:
     def _table_at(self, cell: int) -> Iterator[int]:
         """The functions in a table that begins at a cell."""
         graph = self._program.graph
-        for each in range(cell, cell + _LARGEST_TABLE):
+        end = graph.address(cell) + self._row_sizes.get(cell, inf)
+        for each in takewhile(lambda each: graph.address(each) < end, self._cells_from(cell)):
             yield from filter(graph.is_function, graph.targets(each, Edge.POINTER))
-            if not graph.targets(each, Edge.NEXT):
+
+    def _cells_from(self, cell: int) -> Iterator[int]:
+        for each in range(cell, cell + _LARGEST_TABLE):
+            yield each
+            if not self._program.graph.targets(each, Edge.NEXT):
                 return
+
+    @cached_property
+    def _row_sizes(self) -> dict[int, int]:
+        """Where CPUs are sent to different places in one table, each gets only a row of it."""
+        graph, sizes = self._program.graph, {}
+        chosen = sorted(filterfalse(graph.is_function, self._entering))
+        for row, following in pairwise(chosen):
+            if following in self._cells_from(row):
+                sizes[row] = sizes[following] = graph.address(following) - graph.address(row)
+        return sizes
 
 
 def _is_older(feature: str, other: str) -> bool:
