@@ -389,6 +389,125 @@ python-xxhash:
   python: |
     import xxhash
     print(xxhash.xxh3_128(data).hexdigest(), xxhash.xxh64(data).hexdigest())
+asyncpg:
+  kept_aside: true
+  with: [uvloop, aiohttp]
+  python: |
+    import aiohttp.http_parser, asyncio, asyncpg, uvloop, yarl
+    print(uvloop.run(asyncio.sleep(0, yarl.URL("file:///a b/é"))), asyncpg.Range(1, 2))
+cvxopt:
+  kept_aside: true
+  python: |
+    from cvxopt import matrix, solvers
+    print(solvers.qp(matrix(x @ x.T), matrix(y), matrix(x), matrix(y))["status"])
+dav1d:
+  kept_aside: true
+  with: [aom]
+  shell: >-
+    head -c 61440 /dev/urandom > a.yuv && aomenc -w 64 -h 64 --cpu-used=6 --ivf -o a.ivf a.yuv &&
+    dav1d --threads 1 -i a.ivf -o b.yuv
+fastparquet:
+  kept_aside: true
+  python: |
+    import fastparquet, pandas as pd
+    fastparquet.write("a.parquet", pd.DataFrame({"k": image.ravel(), "v": x.ravel()}), compression="snappy")
+    print(fastparquet.ParquetFile("a.parquet").to_pandas().sum())
+git:
+  kept_aside: true
+  shell: >-
+    git init -q . && seq 9999 > a && git add a && git -c user.name=a -c user.email=a commit -qm a &&
+    git gc -q && git grep -Pc '1\d3'
+graphviz:
+  kept_aside: true
+  shell: echo 'digraph { a -> b -> c -> a }' > a.dot && dot -Tpng -O a.dot && neato -Tsvg -O a.dot
+imagemagick:
+  kept_aside: true
+  shell: magick -size 99x99 plasma:red-blue -blur 0x2 -resize 50% a.png && magick a.png a.jpg
+libdeflate:
+  kept_aside: true
+  shell: seq 99999 > a && libdeflate-gzip a && libdeflate-gunzip a.gz
+librosa:
+  kept_aside: true
+  python: |
+    import soundfile, soxr
+    soundfile.write("a.flac", soxr.resample(x.ravel() - 0.5, 8000, 22050), 22050)
+    print(soundfile.read("a.flac")[0].sum())
+mdtraj:
+  kept_aside: true
+  python: |
+    import mdtraj
+    frames = mdtraj.Trajectory(rng.random((9, 64, 3), "f4"), None)
+    print(mdtraj.rmsd(frames, frames), mdtraj.compute_distances(frames, [[0, 1]]).sum())
+msgspec:
+  kept_aside: true
+  python: |
+    import msgspec
+    print([len(codec.decode(codec.encode(x.tolist()))) for codec in (msgspec.json, msgspec.msgpack)])
+mysql-server:
+  kept_aside: true
+  shell: mysqld --version && mysqld --no-defaults --verbose --help > /dev/null
+nlopt:
+  kept_aside: true
+  python: |
+    import nlopt
+    search = nlopt.opt(nlopt.LN_BOBYQA, 8)
+    search.set_min_objective(lambda at, _: float(((at - y[:8]) ** 2).sum())), search.set_maxeval(200)
+    print(search.optimize(np.zeros(8)))
+openjdk:
+  kept_aside: true
+  shell: >-
+    echo 'class A { public static void main(String[] a) { System.out.println(Math.pow(2, 0.5)); } }' > A.java &&
+    java -Xint A.java
+pycryptodome:
+  kept_aside: true
+  python: |
+    from Crypto.Cipher import AES
+    from Crypto.Hash import SHA3_256
+    print(AES.new(bytes(32), AES.MODE_GCM).encrypt_and_digest(data)[1], SHA3_256.new(data).hexdigest())
+python-igraph:
+  kept_aside: true
+  python: |
+    import igraph
+    graph = igraph.Graph.Barabasi(500, 3)
+    print(sum(graph.pagerank()), len(graph.community_multilevel()), max(graph.betweenness()))
+pywavelets:
+  kept_aside: true
+  python: |
+    import pywt
+    print(pywt.waverec2(pywt.wavedec2(x, "db4"), "db4").sum())
+pyzmq:
+  kept_aside: true
+  python: |
+    import zmq
+    context = zmq.Context()
+    first, second = context.socket(zmq.PAIR), context.socket(zmq.PAIR)
+    first.bind("inproc://a"), second.connect("inproc://a"), first.send(data)
+    print(len(second.recv()), zmq.curve_keypair())
+spacy:
+  kept_aside: true
+  python: |
+    import spacy
+    language = spacy.blank("en")
+    language.add_pipe("ner").add_label("A"), language.initialize()
+    print(len(language("A short sentence, in a few words.")))
+statsmodels:
+  kept_aside: true
+  python: |
+    import statsmodels.api as sm
+    print(sm.OLS(y, x[:, :5]).fit().params, sm.tsa.ARIMA(y, order=(1, 0, 1)).fit().params)
+tesseract:
+  kept_aside: true
+  shell: >-
+    (printf 'P5 99 99 255\n'; head -c 9801 /dev/urandom) > a.pgm && tesseract a.pgm - --psm 6
+tiktoken:
+  kept_aside: true
+  python: |
+    import tiktoken
+    ranks = {bytes([n]): n for n in range(256)} | {b"0a": 256}
+    print(len(tiktoken.Encoding("a", pat_str=r"\w+|\s", mergeable_ranks=ranks, special_tokens={}).encode(data.hex(" ", 3))))
+uv:
+  kept_aside: true
+  shell: uv --version && uv --offline --no-cache init --bare --name a --python 3 && uv help pip > /dev/null
 
 # Wheels from PyPI, where crashes are commoner.
 
@@ -448,7 +567,6 @@ qulacs:
         circuit.add_H_gate(n), circuit.add_RX_gate(n, 0.3), circuit.add_CNOT_gate(n, n + 1)
     circuit.update_quantum_state(state), state.sampling(9)
 stim:
-  kept_aside: true
   pip: true
   python: |
     import stim
@@ -488,3 +606,56 @@ vortex-data:
     vortex.io.write(vortex.array(pa.table({"k": image.ravel() % 7, "v": x.ravel()})), "a.vortex")
     print(vortex.open("a.vortex").scan().read_all().to_arrow_table().num_rows)
   with: [pyarrow <20]
+deltalake:
+  kept_aside: true
+  pip: true
+  python: |
+    import deltalake
+    from arro3.core import Table
+    deltalake.write_deltalake("a", Table.from_pydict({"v": x.ravel()}))
+    print(deltalake.DeltaTable("a").optimize.z_order(["v"]))
+google-re2:
+  kept_aside: true
+  pip: true
+  python: |
+    import re2
+    print(len(re2.findall(r"0a(0[1-3])+", data.hex())))
+ortools:
+  kept_aside: true
+  pip: true
+  python: |
+    from ortools.sat.python import cp_model
+    model, solver = cp_model.CpModel(), cp_model.CpSolver()
+    v = [model.new_int_var(0, 20, str(n)) for n in range(12)]
+    model.add_all_different(v), model.maximize(sum(v))
+    solver.parameters.num_workers = 1
+    print(solver.solve(model))
+pymupdf:
+  kept_aside: true
+  pip: true
+  python: |
+    import pymupdf
+    page = pymupdf.open().new_page()
+    page.insert_text((50, 50), "A line of text")
+    print(len(page.get_pixmap().tobytes("jpg")), page.get_text())
+pyroaring:
+  kept_aside: true
+  pip: true
+  python: |
+    from pyroaring import BitMap
+    first, second = (BitMap(rng.integers(0, 10**6, 99999).tolist()) for _ in range(2))
+    print(len(first & second), len(first | second), first.jaccard_index(second))
+pysam:
+  kept_aside: true
+  pip: true
+  python: |
+    import pysam
+    with pysam.BGZFile("a.fa.gz", "wb") as file:
+        file.write(b">a\n" + b"ACGT" * 9999 + b"\n")
+    print(pysam.FastaFile("a.fa.gz").fetch("a", 9, 19))
+simplejpeg:
+  kept_aside: true
+  pip: true
+  python: |
+    import simplejpeg
+    print(simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(np.dstack([image] * 3))).sum())

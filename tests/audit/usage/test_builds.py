@@ -113,6 +113,15 @@ def test_one_module_among_many_may_need_v2_for_itself(odd_one, others, is_side):
     assert code.requires == (set() if is_side else odd_one.requires)
 
 
+@pytest.mark.parametrize(("imports", "requires"), [([], set()), (["hash"], {"ssse3"})])
+def test_an_export_of_the_core_does_not_make_a_side_module_count(imports, requires):
+    module = binary(role="module", needed=("libcore.so",), imports=imports)
+    binaries = {f"p/m{number}.so": module for number in range(30)}
+    binaries["p/libcore.so"] = binary("ssse3", role="library", exports=["hash"])
+    binaries["p/lite.so"] = binary("sse4_1", role="module")
+    assert audit_code(binaries).requires == requires
+
+
 def test_code_that_cannot_be_read_leaves_no_doubt_in_a_build_for_a_newer_cpu():
     unread = replace(binary(), unanalysed=("an instruction that cannot be decoded",))
     assert not audit_code({"libm_def.so": binary(), "libm_avx10.so": unread}).unanalysed

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from posixpath import basename
 
-from isaforge.audit.results import Doubt, Hazard
+from isaforge.audit.results import BinaryAudit, Doubt, Hazard
 from isaforge.audit.usage.builds import beyond_its_name, with_modest_runtime, with_modest_sibling
 from isaforge.audit.usage.links import Installed, Links
 from isaforge.audit.usage.names import is_in_sysroot, is_test_file, module_name, named_for_cpu
@@ -126,7 +126,7 @@ def _side_modules(files: Sequence[Installed], links: Links) -> dict[Installed, A
     Vendored code often turns SSE4 on for itself. AVX is never let off like this, nor is a library.
     """
     modules = [each for each in files if each.binary.linkage.role == "module"]
-    needy = [each for each in files if each.binary.requires - CONDA_FLOOR]
+    needy = [each for each in files if _used_within(each.binary) - CONDA_FLOOR]
     if _MODULES_TO_A_SIDE_MODULE * len(needy) <= len(modules) and all(
         each.binary.linkage.role == "module"
         and each.binary.requires <= level_features(2)
@@ -136,3 +136,8 @@ def _side_modules(files: Sequence[Installed], links: Links) -> dict[Installed, A
     ):
         return dict.fromkeys(needy, Aside(f"it is one of {len(modules)} modules", side=True))
     return {}
+
+
+def _used_within(binary: BinaryAudit) -> frozenset[str]:
+    """What only certain exports need is left to be judged by their callers."""
+    return binary.requires - {each.feature for each in binary.evidence if each.scope == "exports"}
