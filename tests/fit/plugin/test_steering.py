@@ -64,8 +64,9 @@ def test_the_record_is_a_report_that_cpu_reads(created):
 
 
 @slow
-def test_installing_and_removing_leave_the_rest_and_its_pins_alone(conda, solver, created):
-    prefix, _ = created
+def test_installing_and_removing_leave_the_rest_and_its_pins_alone(conda, solver, tmp_path):
+    prefix = tmp_path / "env"
+    conda("create", *solver, "-p", prefix, "flow", ISAFORGE_CPU="core2")
     before, pins = installed(prefix), (prefix / "conda-meta" / "pinned").read_text()
     conda("install", *solver, "-p", prefix, "frames")
     assert installed(prefix) == before | {"frames": "1.0 0"}
