@@ -117,6 +117,8 @@ class Linkage:
     checked_imports: str = ""
     """The `symbol_set` of what it uses only after a CPU check."""
     reports: tuple[Answer, ...] = ()
+    exports_name_cpus: bool = False
+    """Whether all that it exports is named like `sort_avx2`."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import os
 import pickle
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import threading
 from collections import deque
@@ -38,6 +39,7 @@ class WorkerPool(ThreadPoolExecutor):
     its processes."""
 
     def __init__(self, jobs: int | None = None) -> None:
+        sysconfig.get_config_vars()  # before Python 3.12, threads that race to read them first fail
         pools = (*getattr(_this_thread, "pools", ()), self)
         super().__init__(jobs or core_count(), "isaforge", setattr, (_this_thread, "pools", pools))
         self.closed = False

@@ -3,8 +3,10 @@
 import pytest
 
 from isaforge import parse_cpu, runs_on
+from isaforge.audit.analysis.binary import audit_binary
 from isaforge.audit.results import Scripts
 from isaforge.audit.usage.assembly import together
+from support.assembly import USE, assemble, function
 from support.binaries import audit_code, binary
 
 NEHALEM = parse_cpu("nehalem")
@@ -75,6 +77,27 @@ def test_the_library_that_a_package_is_for_is_judged_alone_as_if_it_were_called(
     audit = audit_code({"lib/libk.so.1": binary(feature, exports=["f"]), "bin/x": binary()}, "libk")
     assert audit.requires == {feature}
     assert together([audit, audit_code({}, "other")])[0].requires == in_company
+
+
+def test_an_uncalled_export_of_a_library_that_checks_the_cpu_is_a_kernel():
+    library = binary("popcnt", exports=["f"], checks_cpu=True)
+    assert (
+        together([audit_code({"lib/libk.so": library}, "libk"), audit_code({}, "b")])[0].requires
+        == set()
+    )
+
+
+@pytest.mark.parametrize(
+    ("second", "checks_cpu", "answer"),
+    [("Sum_avx2", True, "yes"), ("Sum_avx2", False, "no"), ("Sum", True, "no")],
+)
+def test_a_package_that_checks_the_cpu_may_open_a_library_of_named_kernels(
+    tmp_path, second, checks_cpu, answer
+):
+    source = function("Sort_avx2", USE["avx2"]) + function(second, USE["avx2"])
+    code = {"lib/k/libsort.so": audit_binary(assemble(tmp_path, source))}
+    code["bin/k"] = binary(imports=["dlopen"], checks_cpu=checks_cpu)
+    assert answers(k=code) == {"k": answer}
 
 
 def test_a_library_that_is_built_for_a_newer_cpu_counts_though_nothing_links_it():

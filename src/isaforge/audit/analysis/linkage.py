@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.evaluation import values as v
@@ -10,11 +11,13 @@ from isaforge.audit.analysis.evaluation.evaluator import Evaluator
 from isaforge.audit.analysis.evaluation.processors import Processors
 from isaforge.audit.analysis.evaluation.values import Value
 from isaforge.audit.analysis.exposure import Exposure
-from isaforge.audit.analysis.names import tells_of_the_cpu
+from isaforge.audit.analysis.names import names_a_cpu, tells_of_the_cpu
 from isaforge.audit.results import Answer, Linkage, symbol_set
+from isaforge.binary.image import Image
 from isaforge.isa.features import ordered
 
 _FEW_REPORTS = 12
+_FROM_THE_LINKER = ("_init", "_fini")
 
 
 def linkage_of(exposure: Exposure) -> Linkage:
@@ -36,7 +39,14 @@ def linkage_of(exposure: Exposure) -> Linkage:
         reports=tuple(_reports(exposure.guards.evaluator))
         if checks.probes or exposure.guards.evaluator.answers
         else (),
+        exports_name_cpus=_exports_name_cpus(image),
     )
+
+
+def _exports_name_cpus(image: Image) -> bool:
+    own = filterfalse(_FROM_THE_LINKER.__contains__, image.exports.values())
+    first = next(own, "")
+    return image.kind == "library" and names_a_cpu(first) and all(map(names_a_cpu, own))
 
 
 def values_of(answer: Answer, processors: Processors) -> Value:

@@ -77,8 +77,11 @@ def _opens_libraries(package: PackageCode) -> bool:
 
 
 def _holds_kernels(library: BinaryAudit) -> bool:
-    """A few functions with SSE4 may be all that a compiler made of being told to assume it."""
-    return any(
+    """A few functions with SSE4 may be all that a compiler made of being told to assume it.
+
+    In a library that checks the CPU, they are more likely for a caller to choose.
+    """
+    return library.linkage.checks_cpu or any(
         level_of(each.feature) not in (1, 2) or any(map(names_a_cpu, each.exports))
         for each in library.evidence
         if each.scope == "exports"

@@ -85,10 +85,14 @@ def _chosen(files: Sequence[Installed], links: Links) -> Iterator[tuple[Installe
             doubt = _doubt_about_choice(file, checks_cpu)
             yield file, Aside(reason, doubt=doubt, hazards=beyond_its_name(file.binary))
     for file in files:
-        if file not in builds and file.binary.requires and named_for_cpu(file.binary.path):
-            users = links.users(file)
-            if users and all(each.binary.linkage.checks_cpu for each in users):
+        binary = file.binary
+        if file in builds or not binary.requires:
+            continue
+        if users := links.users(file):
+            if named_for_cpu(binary.path) and all(each.binary.linkage.checks_cpu for each in users):
                 yield file, Aside("all that links it checks the CPU")
+        elif checks_cpu and binary.linkage.exports_name_cpus and not binary.on_loading:
+            yield file, Aside("all its exports are named for CPUs, and its package checks the CPU")
 
 
 def _is_imported_regardless(file: Installed, checks_cpu: bool) -> bool:
