@@ -57,6 +57,11 @@ def test_any_export_may_be_called_in_a_library_that_a_script_of_any_package_name
     assert answers(k=KERNELS, front=({}, Scripts(frozenset({"kquad"}))))["k"] == "no"
 
 
+def test_a_script_does_not_call_an_export_of_cpp():
+    kernels = KERNELS | {"lib/libkquad.so": binary("avx2", exports=["_ZN4HashILj4EEclEv"])}
+    assert answers(k=kernels, front=({}, Scripts(frozenset({"kquad"}))))["k"] == "yes"
+
+
 @pytest.mark.parametrize(
     ("path", "other", "answer"),
     [

@@ -37,6 +37,10 @@ def tells_of_the_cpu(symbol: str) -> bool:
     return _TELLS_OF_THE_CPU.search(symbol.lower()) is not None
 
 
+def is_mangled(symbol: str) -> bool:
+    return symbol.startswith(_MANGLED)
+
+
 def names_a_cpu(symbol: str) -> bool:
     return _cpu_in(symbol) is not None
 
@@ -47,12 +51,12 @@ def is_twin(variant: str, other: str) -> bool:
     if not found:
         return False
     before, after = variant[: found.start()].rstrip("_."), variant[found.end() :].lstrip("_2")
-    if variant.startswith(_MANGLED):
+    if is_mangled(variant):
         # Mangling puts each word's length before it, so a longer name differs at its very start.
         return re.sub(r"\d", "", other).startswith(re.sub(r"\d", "", before))
     return other.startswith(before) if before else other.endswith(after)
 
 
 def _cpu_in(symbol: str) -> re.Match[str] | None:
-    pattern = _IN_A_MANGLED_SYMBOL if symbol.startswith(_MANGLED) else _IN_A_SYMBOL
+    pattern = _IN_A_MANGLED_SYMBOL if is_mangled(symbol) else _IN_A_SYMBOL
     return pattern.search(symbol.lower())

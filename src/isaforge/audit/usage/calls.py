@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from posixpath import basename
 
-from isaforge.audit.analysis.names import names_a_cpu
+from isaforge.audit.analysis.names import is_mangled, names_a_cpu
 from isaforge.audit.results import BinaryAudit, symbol_digest, symbols_in
 from isaforge.audit.usage.links import Installed, Links, PackageCode
 from isaforge.audit.usage.names import is_for_linking, library_stem
 from isaforge.isa.features import level_of
 
+_LIBRARIES = ("library", "object")
 _OPENERS = ("dlopen", "LoadLibraryA", "LoadLibraryW", "LoadLibraryExA", "LoadLibraryExW")
 
 
@@ -24,23 +25,26 @@ class Calls:
     def uncalled(self, file: Installed) -> frozenset[str]:
         """The features that only its exports need, where none of those exports is called."""
         exported = [each for each in file.binary.evidence if each.scope == "exports"]
-        if not exported or self._is_opened_by_name(file):
+        if not exported or self._has_unseen_callers(file):
             return frozenset()
         called = {each.feature for each in exported if any(map(self._is_called, each.exports))}
+        if self._is_named_by_a_script(file):  # which looks up C's names, and not those of C++
+            called |= {each.feature for each in exported if not all(map(is_mangled, each.exports))}
         inner = {each.feature for each in file.binary.evidence if each.scope != "exports"}
         return frozenset(each.feature for each in exported) - called - inner
 
-    def _is_opened_by_name(self, file: Installed) -> bool:
+    def _is_named_by_a_script(self, file: Installed) -> bool:
+        binary = file.binary
+        # Another package's script would look only where libraries are shared.
+        named = self._named if is_for_linking(binary.path) else file.package.scripts.libraries
+        return binary.linkage.role in _LIBRARIES and library_stem(binary.path) in named
+
+    def _has_unseen_callers(self, file: Installed) -> bool:
         """Whether it is a library whose callers are out of sight, so any export may be called."""
         binary, package = file.binary, file.package
-        if binary.linkage.role not in ("library", "object"):
+        if binary.linkage.role not in _LIBRARIES or self._links.users(file):
             return False
         stem = library_stem(binary.path)
-        # Another package's script would look only where libraries are shared.
-        if stem in (self._named if is_for_linking(binary.path) else package.scripts.libraries):
-            return True
-        if self._links.users(file):
-            return False
         is_main = len(package.binaries) == 1 or stem == library_stem(package.name or "")
         if not is_for_linking(binary.path):
             is_plugin = binary.format != "PE" and not basename(binary.path).startswith("lib")
