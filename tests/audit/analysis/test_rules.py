@@ -153,6 +153,14 @@ def test_an_export_that_only_a_named_kernel_leads_to_is_part_of_it(tmp_path, is_
     assert audit_binary(assemble(tmp_path, source)).requires == ({"avx"} if is_used else set())
 
 
+def test_an_export_does_not_need_what_it_reaches_only_through_a_check(tmp_path):
+    source = CHECK + KERNEL + function("chosen", "call kernel") + function("log", "nop")
+    source += function("Checked", "call log", either(HAS_AVX2, "call chosen"))
+    source += function("Unchecked", "call kernel")
+    (evidence,) = audit_binary(assemble(tmp_path, source)).evidence
+    assert evidence.exports == ("Unchecked",)
+
+
 def test_a_call_that_never_returns_does_not_run_into_the_next_function(tmp_path):
     unlisted = f".text; give_up: call abort@PLT; .p2align 4; other: {USE['avx2']}; ret\n"
     source = CHECK + unlisted + constructor("f", f"{FLAG}; jz give_up")

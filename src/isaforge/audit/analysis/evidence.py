@@ -118,6 +118,10 @@ def _scope(
             return "use", ()
     stops = case.checks.guards.difference(witness.path, exposure.passed)
     leading = graph.walk([witness.function, *users], USES, stops, backwards=True)
+    if leading.among(exposure.passed):  # such a guard still covers what is not exposed
+        functions_on_the_way = leading.among(range(len(program.traits)))
+        stops |= {f for f in functions_on_the_way if f not in exposure.in_use} - {*witness.path}
+        leading = graph.walk([witness.function, *users], USES, stops, backwards=True)
     if leading.among(exposure.loaders):
         return "use", ()
     exported = [each for each in leading.among(exposure.interface) if each not in stops]
