@@ -1,9 +1,9 @@
 # Packages for workloads.py. Each has a `python` or a `shell` workload, written for this corpus.
 #
 # with: more packages to install. pin: what to ask for, if not the name. archspec: the CPU that the
-# solver is told of, by default x86_64. kept_aside: no rule was written with this package at hand.
+# solver is told of, by default x86_64. kept_aside: it was first scored unseen.
 
-# From conda-forge. A third were kept aside, chosen before any was measured.
+# From conda-forge. Those that are kept aside were chosen before they were measured.
 
 astropy-base:
   python: |
