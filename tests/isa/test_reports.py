@@ -172,3 +172,9 @@ def test_a_report_without_all_flags_says_why_it_is_not_enough(tmp_path, text, wo
     with pytest.raises(IsaforgeError, match=words) as refusal:
         parse_cpu(str(tmp_path / "cpu.txt"))
     assert ("lscpu" in refusal.value.remedy) == ("Arm" not in words)
+
+
+@pytest.mark.parametrize("name", ["cpu-z.txt", "coreinfo.txt", "conda-info.txt"])
+def test_a_report_that_was_copied_with_no_break_spaces(name):
+    text = (DATA / "pasted" / name).read_text()
+    assert cpus_in(text.replace(" ", "\N{NO-BREAK SPACE}")) == cpus_in(text) != []

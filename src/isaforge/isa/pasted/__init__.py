@@ -11,4 +11,5 @@ from isaforge.isa.pasted.summaries import summarised_cpus
 
 def cpus_in(text: str, name: str = "pasted CPU") -> list[Cpu]:
     """The distinct x86-64 CPUs that a text describes. `name` serves where it names no model."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as copied from a web page
     return listed_cpus(text, name) or summarised_cpus(text, name)

@@ -128,6 +128,8 @@ def _reasons(slot: Slot) -> Iterator[tuple[str, Shortfall]]:
     if isinstance(obstacle := slot.obstacle, Shortfall):
         if not slot.build:
             yield "Nothing", obstacle
+        elif any(bound.cause.record == obstacle.record for bound in slot.bounds):
+            return
         elif obstacle.evidence or obstacle.record.version != slot.build.version:
             yield "Not the newest", obstacle
 
