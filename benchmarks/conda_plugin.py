@@ -12,12 +12,13 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from audit_environment import PACKAGES
 from measure import DOWNLOADS, ROOT, hold, measure, show, side_by_side
 
 sys.path.append(str(ROOT / "tests"))
 from support.conda import Conda, conda_release
 
-SPECS = sys.argv[1:] or ["python=3.11", "pytorch-cpu"]
+SPECS = sys.argv[1:] or PACKAGES
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 NOISE = 1.03
 """Two runs of `conda list` differ by about this much."""

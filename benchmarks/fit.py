@@ -12,7 +12,7 @@ from pathlib import Path
 from measure import DOWNLOADS, hold, measure, show, side_by_side
 from uv import find_uv_bin
 
-REQUIREMENTS = "numpy\npandas\npolars\nduckdb\npyarrow\nlancedb\n"
+REQUIREMENTS = "numpy\npandas\npolars\nduckdb\npyarrow\n"
 FIT = [sys.executable, "-m", "isaforge", "fit"]
 UV = [find_uv_bin(), "--no-python-downloads"]
 

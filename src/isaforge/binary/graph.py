@@ -79,7 +79,9 @@ class Graph:
         index = bisect_right(self.starts, address) - 1
         if index >= 0 and address < self.ends[index]:
             return index
-        return next(iter(self.cells_between(address, address + 1)), None)
+        index = bisect_left(self.cells, address)
+        is_cell = index < len(self.cells) and self.cells[index] == address
+        return len(self.starts) + index if is_cell else None
 
     def nodes_at(self, addresses: Iterable[int]) -> list[int]:
         return [node for node in map(self.node_at, addresses) if node is not None]

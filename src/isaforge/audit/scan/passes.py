@@ -13,7 +13,7 @@ from isaforge.audit.results import Answer, BinaryAudit, symbols_in
 from isaforge.audit.usage.names import named_for_cpu
 from isaforge.binary.image import X86_64
 from isaforge.isa.cpu import Cpu
-from isaforge.isa.features import CONDA_FLOOR
+from isaforge.isa.features import CONDA_FLOOR, level_covering, level_of
 
 _WORTH_SKIPPING = 4 << 20
 _LARGEST_REREAD = 24 << 20
@@ -44,7 +44,7 @@ def answers_for(audit: ArtifactAudit) -> dict[str, tuple[Answer, ...]]:
     reports = {each.symbol: each for binary in loaded for each in binary.linkage.reports}
     found = {}
     for binary in loaded if reports else ():
-        is_suspect = binary.requires - CONDA_FLOOR or binary.hazards or binary.doubts
+        is_suspect = _may_be_cleared(binary) or binary.hazards or binary.doubts
         if is_suspect or (
             binary.dispatched - CONDA_FLOOR and _code_size(binary) <= _LARGEST_REREAD
         ):
@@ -53,6 +53,13 @@ def answers_for(audit: ArtifactAudit) -> dict[str, tuple[Answer, ...]]:
                 reports[each] for each in symbols_in(imports, sorted(reports))
             )
     return {path: answers for path, answers in found.items() if answers}
+
+
+def _may_be_cleared(binary: BinaryAudit) -> bool:
+    """No answer lifts a certain need, and beside one, those of lower levels do not matter."""
+    certain = {each.feature for each in binary.evidence if each.certainty == "certain"}
+    inferred = binary.requires - certain - CONDA_FLOOR
+    return any((level_of(each) or 4) >= level_covering(certain) for each in inferred)
 
 
 def _code_size(binary: BinaryAudit) -> int:
