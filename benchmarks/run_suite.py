@@ -38,11 +38,14 @@ with tempfile.TemporaryDirectory() as folder:
         "warm cache": partial(run, [*AS_CPU, "--", *SUITE]),
     }
     costs = side_by_side(contenders, rounds=1 if "--quick" in sys.argv else 3)
+    show(costs)
     if "--quick" not in sys.argv:
-        # QEMU 7.2 gets a few AVX2 results wrong, so some tests may fail there.
-        costs["QEMU"] = run([*AS_CPU, "--emulate", "--", *SUITE], statuses=(0, 1))
+        # As a Haswell, QEMU 7.2 crashes in numpy's sort for AVX2. Some tests may fail there too.
+        emulated = ["isaforge", "run", "--cpu", "nehalem", "--emulate", "--", *SUITE]
+        costs["QEMU"] = run(emulated, statuses=(0, 1))
+        show({"QEMU": costs["QEMU"]})
 
-show(costs)
+
 ratios = {name: cost.seconds / costs["native"].seconds for name, cost in costs.items()}
 if "QEMU" in ratios:
     print(f"QEMU, times native: {ratios['QEMU']:.3g}")
