@@ -161,6 +161,15 @@ def test_an_export_does_not_need_what_it_reaches_only_through_a_check(tmp_path):
     assert evidence.exports == ("Unchecked",)
 
 
+@pytest.mark.parametrize(
+    ("other", "requires"), [(FALLBACK, set()), ("call abort@PLT; ud2", {"avx2"})]
+)
+def test_a_branch_to_another_function_is_an_alternative_if_that_returns(tmp_path, other, requires):
+    source = HIDDEN_CHECK + KERNEL + function("other", other)
+    source += function("Run", f"{FLAG}; jz other; jmp kernel")
+    assert audit_binary(assemble(tmp_path, source)).requires == requires
+
+
 def test_a_call_that_never_returns_does_not_run_into_the_next_function(tmp_path):
     unlisted = f".text; give_up: call abort@PLT; .p2align 4; other: {USE['avx2']}; ret\n"
     source = CHECK + unlisted + constructor("f", f"{FLAG}; jz give_up")

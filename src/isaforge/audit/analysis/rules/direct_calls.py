@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice, pairwise, takewhile
 
+from iced_x86 import Mnemonic
+
 from isaforge.audit.analysis import thresholds
 from isaforge.audit.analysis.exposure import Exposure
 from isaforge.audit.analysis.program import CALLS
@@ -166,7 +168,24 @@ class DirectCalls:
         governed = self._exposure.guards.governed(function)
         if len(bypass) > thresholds.QUICK_RETURN or any(step.address in governed for step in steps):
             return False
+        bypass += self._conditional_last_calls(function, steps)
         return not any(self._does_work(step, function) for step in bypass)
+
+    def _conditional_last_calls(self, function: int, but_not: list[Step]) -> list[Step]:
+        """Its branches to other whole functions, as against those to a rare error of its own."""
+        program = self._program
+        if program.flow(function).where(lambda step: step.role == Role.CALLS):
+            return []
+        return [
+            step
+            for callee, steps in program.calls_in(function).items()
+            for step in steps
+            if step.role == Role.BRANCHES
+            and step not in but_not
+            and self._graph.is_function(callee)
+            and self._graph.size(callee) <= _LARGEST_HOP
+            and program.flow(callee).where(lambda each: each.instruction.mnemonic == Mnemonic.RET)
+        ]
 
     def _does_work(self, step: Step, function: int) -> bool:
         """Whether a step is part of a loop, or calls anything but another library."""
