@@ -11,10 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import DOWNLOADS, hold, measure, show, side_by_side
+from measure import DOWNLOADS, ROOT, hold, measure, show, side_by_side
 
 PACKAGE = sys.argv[1] if sys.argv[1:] else "tensorflow"
 SELECTOR = [sys.executable, "-m", "isaforge", "selector", PACKAGE, "-c", "conda-forge"]
+TOOLS_PYTHON = ROOT / ".tools" / "bin" / "python"
 # conda's own library for it, one package after another.
 UNPACK = """
 import sys
@@ -36,7 +37,7 @@ def main():
 
         def unpack():
             shutil.rmtree(scratch / "unpacked", ignore_errors=True)
-            return measure([sys.executable, "-c", UNPACK, scratch / "unpacked", *packages])
+            return measure([TOOLS_PYTHON, "-c", UNPACK, scratch / "unpacked", *packages])
 
         def first():
             shutil.rmtree(scratch / "isaforge" / "audit")
